@@ -34,6 +34,7 @@ pages! {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     native_readme: "../crates/mainspring-native/README.md",
     reflect_readme: "../crates/mainspring-reflect/README.md",
+    resources_readme: "../crates/mainspring-resources/README.md",
     scene_readme: "../crates/mainspring-scene/README.md",
     vm_readme: "../crates/mainspring-vm/README.md",
 }

@@ -35,7 +35,7 @@ impl SimulatedTime {
     }
 }
 
-/// The hands of a simulated stage's clock, from [`Stage::simulated`].
+/// Moves a simulated stage's clock, from [`Stage::simulated`].
 ///
 /// Time stands still until it is moved, and never moves back. It stops 584 years after its start.
 #[derive(Clone, Debug)]
@@ -66,5 +66,15 @@ impl ManualClock {
         // A waiter reads the clock under the lock: it sees the new time, or is seen below.
         self.time.advance_to(time);
         self.stage.with_state(|state, now| state.waiters.take_due(now)).wake();
+    }
+
+    /// Sets how many bytes the simulated process uses, at first none. If that spends the
+    /// [memory budget](Stage::set_memory_budget), the waiters under it are woken.
+    pub fn set_memory(&self, bytes: u64) {
+        let wakeups = self.stage.with_state(|state, _| {
+            state.budget.simulated_memory = bytes;
+            state.check_simulated_memory()
+        });
+        wakeups.wake();
     }
 }

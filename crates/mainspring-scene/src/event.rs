@@ -17,7 +17,7 @@ pub enum Event {
         /// The scene.
         scene: OpenScene,
     },
-    /// A scene has ended. An expiry is told only when somebody next looks at the stage.
+    /// A scene has ended. An expiry is reported only at the next use of the stage.
     #[non_exhaustive]
     SceneEnded {
         /// The scene as it last stood.
@@ -65,7 +65,7 @@ pub struct Listener {
 
 impl Listener {
     pub(crate) fn add(stage: &Stage, callback: Callback) -> Self {
-        let id = stage.with_state(|state, _| state.audience.add(callback));
+        let id = stage.with_state(|state, _| state.listeners.add(callback));
         Self { stage: stage.clone(), id: Some(id) }
     }
 
@@ -78,56 +78,56 @@ impl Listener {
 impl Drop for Listener {
     fn drop(&mut self) {
         if let Some(id) = self.id {
-            drop(self.stage.with_state(|state, _| state.audience.remove(id)));
+            drop(self.stage.with_state(|state, _| state.listeners.remove(id)));
         }
     }
 }
 
-/// The listeners, and the events that they have yet to be told.
+/// The listeners, and the events that they have yet to receive.
 #[derive(Default)]
-pub(crate) struct Audience {
-    listeners: BTreeMap<u64, Callback>,
-    untold: Vec<Event>,
-    issued: u64,
+pub(crate) struct Listeners {
+    callbacks: BTreeMap<u64, Callback>,
+    pending: Vec<Event>,
+    last_id: u64,
 }
 
-impl Audience {
+impl Listeners {
     fn add(&mut self, callback: Callback) -> u64 {
-        self.issued += 1;
-        self.listeners.insert(self.issued, callback);
-        self.issued
+        self.last_id += 1;
+        self.callbacks.insert(self.last_id, callback);
+        self.last_id
     }
 
     fn remove(&mut self, id: u64) -> Option<Callback> {
-        self.listeners.remove(&id)
+        self.callbacks.remove(&id)
     }
 
-    pub(crate) fn note(&mut self, event: impl FnOnce() -> Event) {
-        if !self.listeners.is_empty() {
-            self.untold.push(event());
+    pub(crate) fn emit(&mut self, event: impl FnOnce() -> Event) {
+        if !self.callbacks.is_empty() {
+            self.pending.push(event());
         }
     }
 
-    /// What to tell to whom, once the lock is released.
-    pub(crate) fn take_news(&mut self) -> Option<News> {
-        (!self.untold.is_empty()).then(|| News {
-            events: std::mem::take(&mut self.untold),
-            listeners: self.listeners.values().cloned().collect(),
+    /// Takes the events out, to be delivered once the lock is released.
+    pub(crate) fn take_pending(&mut self) -> Option<PendingEvents> {
+        (!self.pending.is_empty()).then(|| PendingEvents {
+            events: std::mem::take(&mut self.pending),
+            callbacks: self.callbacks.values().cloned().collect(),
         })
     }
 }
 
-pub(crate) struct News {
+pub(crate) struct PendingEvents {
     events: Vec<Event>,
-    listeners: Vec<Callback>,
+    callbacks: Vec<Callback>,
 }
 
-impl News {
-    pub(crate) fn tell(self) {
+impl PendingEvents {
+    pub(crate) fn deliver(self) {
         for event in &self.events {
-            for listener in &self.listeners {
+            for callback in &self.callbacks {
                 // The thread may be in a destructor, or belong to a VM.
-                _ = catch_unwind(AssertUnwindSafe(|| listener(event)));
+                _ = catch_unwind(AssertUnwindSafe(|| callback(event)));
             }
         }
     }

@@ -6,7 +6,7 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use crate::parker::Parker;
-use crate::state::Verdict;
+use crate::state::{Decision, State};
 use crate::{Event, Held, Hold, HoldState, Stage};
 
 /// Where one kind of work waits for the scenes to end, from [`Stage::gate`].
@@ -29,6 +29,7 @@ use crate::{Event, Held, Hold, HoldState, Stage};
 pub struct Gate {
     pub(crate) stage: Stage,
     pub(crate) kind: &'static str,
+    pub(crate) memory_gauge: Option<fn() -> Option<u64>>,
 }
 
 /// Why a waiter was let through. If several reasons apply, it is told the first of these.
@@ -41,18 +42,32 @@ pub enum Release {
     NoScene,
     /// Its kind of work is under [pressure](Gate::pressure).
     Pressure,
+    /// It frees memory, and the process has grown by the [memory budget](Stage::set_memory_budget).
+    MemoryBudget,
     /// It has waited as long as it would.
     Deadline,
 }
 
 impl Gate {
     pub(crate) fn new(stage: Stage, kind: &'static str) -> Self {
-        Self { stage, kind }
+        Self { stage, kind, memory_gauge: None }
+    }
+
+    /// Puts this gate's waiters under the [memory budget](Stage::set_memory_budget). Most callers
+    /// want `mainspring_resources::budgeted`, which calls this with the process's own gauge.
+    ///
+    /// `gauge` returns the bytes in use, or `None` if it cannot tell, which spends the budget. Each
+    /// held waiter calls it every 10 ms. All gates of a stage share one budget, so they must use the
+    /// same gauge. A simulated stage never calls it, and goes by
+    /// [`ManualClock::set_memory`](crate::ManualClock::set_memory).
+    #[must_use]
+    pub fn with_memory_gauge(self, gauge: fn() -> Option<u64>) -> Self {
+        Self { memory_gauge: Some(gauge), ..self }
     }
 
     /// Blocks this thread until the gate opens, or for `at_most` on the stage's clock.
     ///
-    /// With no scene open this is one atomic load. A blocked thread uses no CPU; on a simulated
+    /// With no scene open this is one atomic load. A blocked thread sleeps; on a simulated
     /// stage, it stays blocked until another thread opens the gate or moves the clock. A loop's own
     /// thread should not block: see [`Gate::hold`].
     #[inline]
@@ -90,9 +105,11 @@ impl Gate {
     #[inline]
     pub fn is_open(&self) -> bool {
         self.stage.status().release().is_some()
-            || self
-                .stage
-                .with_state(|state, _| matches!(state.verdict(self.kind), Verdict::Pass(_)))
+            || self.stage.with_state(|state, _| matches!(self.decide(state), Decision::Pass(_)))
+    }
+
+    pub(crate) fn decide(&self, state: &State) -> Decision {
+        state.decide(self.kind, self.memory_gauge.is_some())
     }
 
     /// Lets this kind of work pass, scene or not, for as long as the guard lives.
@@ -117,7 +134,7 @@ impl Gate {
         let (kind, start) = (self.kind, self.stage.now());
         scopeguard::defer! {
             self.stage.with_state(|state, end| {
-                state.audience.note(|| Event::WorkEnded { kind, name, origin, due, start, end });
+                state.listeners.emit(|| Event::WorkEnded { kind, name, origin, due, start, end });
             });
         }
         work()

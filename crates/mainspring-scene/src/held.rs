@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::Release;
+
 /// How long scenes have held one kind of work, on the stage's clock.
 ///
 /// A wait is counted when it ends. One that passes at once is not counted.
@@ -21,6 +23,7 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Held {
     count: u64,
+    ended_by_budget: u64,
     total: Duration,
     longest: Duration,
     waiting: usize,
@@ -32,7 +35,12 @@ impl Held {
         self.count
     }
 
-    /// The sum of their lengths.
+    /// How many of those waits the [memory budget](crate::Stage::set_memory_budget) ended.
+    pub fn ended_by_budget(&self) -> u64 {
+        self.ended_by_budget
+    }
+
+    /// The sum of the lengths of all waits that have ended.
     pub fn total(&self) -> Duration {
         self.total
     }
@@ -51,9 +59,10 @@ impl Held {
         self.waiting += 1;
     }
 
-    pub(crate) fn end(&mut self, length: Duration) {
+    pub(crate) fn end(&mut self, length: Duration, release: Option<Release>) {
         self.waiting -= 1;
         self.count += 1;
+        self.ended_by_budget += u64::from(release == Some(Release::MemoryBudget));
         self.total = self.total.saturating_add(length);
         self.longest = self.longest.max(length);
     }

@@ -5,8 +5,11 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use crate::clock::after;
-use crate::state::{Ticket, Verdict};
+use crate::state::{Decision, Ticket};
 use crate::{Gate, Release};
+
+/// How often a waiter under the memory budget reads its gauge. At 1 GB/s, that overshoots by 10 MB.
+const READING_PERIOD: Duration = Duration::from_millis(10);
 
 /// One wait at a gate, for a loop or a future, from [`Gate::hold`].
 ///
@@ -35,6 +38,10 @@ pub struct Hold {
     deadline: Instant,
     ticket: Option<Ticket>,
     release: Option<Release>,
+    /// When to read the gate's memory gauge next. Never, without one or on a simulated stage.
+    next_reading: Option<Instant>,
+    /// The memory budget's baseline, as of the last poll.
+    baseline: Option<u64>,
 }
 
 /// What [`Hold::poll`] found.
@@ -50,8 +57,17 @@ pub enum HoldState {
 impl Hold {
     #[track_caller]
     pub(crate) fn new(gate: Gate, at_most: Duration) -> Self {
-        let deadline = after(gate.stage.now(), at_most);
-        Self { gate, origin: Location::caller(), deadline, ticket: None, release: None }
+        let now = gate.stage.now();
+        let takes_readings = gate.memory_gauge.is_some() && !gate.stage.is_simulated();
+        Self {
+            gate,
+            origin: Location::caller(),
+            deadline: after(now, at_most),
+            ticket: None,
+            release: None,
+            next_reading: takes_readings.then_some(now),
+            baseline: None,
+        }
     }
 
     /// Names the line that scheduled the work, for an executor that waits on that work's behalf.
@@ -69,22 +85,35 @@ impl Hold {
         if self.release.is_none() && self.ticket.is_none() {
             self.release = self.gate.stage.status().release();
         }
-        let found = self.release.map_or_else(|| self.ask(waker), HoldState::Released);
+        let found = self.release.map_or_else(|| self.poll_locked(waker), HoldState::Released);
         if let HoldState::Released(release) = found {
             self.release = Some(release);
         }
         found
     }
 
-    fn ask(&mut self, waker: &Waker) -> HoldState {
+    fn poll_locked(&mut self, waker: &Waker) -> HoldState {
         // Wakers are cloned before the lock is taken, and dropped after it is released.
         let waker = waker.clone();
+        let reading = self.read_memory_if_due();
         let (found, _unused_wakers) = self.gate.stage.with_state(|state, now| {
-            let release = match state.verdict(self.gate.kind) {
-                Verdict::Pass(release) => release,
-                Verdict::WaitUntil(_) if self.deadline <= now => Release::Deadline,
-                Verdict::WaitUntil(expiry) => {
-                    let until = expiry.min(self.deadline);
+            if self.gate.memory_gauge.is_some()
+                && let Decision::WaitUntil(_) = self.gate.decide(state)
+            {
+                let budget = &mut state.budget;
+                budget.resume(self.baseline);
+                if self.gate.stage.is_simulated() {
+                    budget.record(Some(budget.simulated_memory));
+                } else if let Some(memory) = reading {
+                    budget.record(memory);
+                }
+                self.baseline = budget.baseline();
+            }
+            let release = match self.gate.decide(state) {
+                Decision::Pass(release) => release,
+                Decision::WaitUntil(_) if self.deadline <= now => Release::Deadline,
+                Decision::WaitUntil(expiry) => {
+                    let until = expiry.min(self.deadline).min(self.next_reading.unwrap_or(expiry));
                     let waiters = &mut state.waiters;
                     let open = OpenHold { kind: self.gate.kind, origin: self.origin, start: now };
                     let ticket = self.ticket.get_or_insert_with(|| waiters.enter(open));
@@ -96,6 +125,17 @@ impl Hold {
             (HoldState::Released(release), [stale, Some(waker)])
         });
         found
+    }
+
+    /// The gauge makes system calls, so it is read before the lock is taken.
+    fn read_memory_if_due(&mut self) -> Option<Option<u64>> {
+        let (gauge, due) = self.gate.memory_gauge.zip(self.next_reading)?;
+        if self.gate.stage.now() < due || self.gate.is_open() {
+            return None;
+        }
+        let memory = gauge();
+        self.next_reading = Some(self.gate.stage.now() + READING_PERIOD);
+        Some(memory)
     }
 }
 

@@ -77,7 +77,7 @@ impl Scene {
         let describe =
             || OpenScene { name: self.name.clone(), origin: self.origin, start: now, expiry };
         if !state.scenes.contains(self.id) {
-            state.audience.note(|| Event::SceneOpened { scene: describe() });
+            state.listeners.emit(|| Event::SceneOpened { scene: describe() });
         }
         state.scenes.keep_open(self.id, expiry, describe);
     }

@@ -101,6 +101,30 @@ impl Stage {
         self.with_state(|state, _| state.waiters.held_by_kind().collect())
     }
 
+    /// Sets by how many bytes the process may grow while scenes hold work that frees memory, such as
+    /// a heap daemon's or a VM's collection. The default is 64 MB.
+    ///
+    /// Growth counts from the first such hold of an unbroken run of scenes. Once the budget is spent,
+    /// that work passes with [`Release::MemoryBudget`](crate::Release::MemoryBudget) until no scene
+    /// is open, even if memory falls or the budget is raised.
+    pub fn set_memory_budget(&self, bytes: u64) {
+        let wakeups = self.with_state(|state, _| {
+            state.budget.limit = bytes;
+            self.is_simulated().then(|| state.check_simulated_memory())
+        });
+        wakeups.unwrap_or_default().wake();
+    }
+
+    /// The [memory budget](Self::set_memory_budget) in bytes.
+    pub fn memory_budget(&self) -> u64 {
+        self.with_state(|state, _| state.budget.limit)
+    }
+
+    /// The bytes last given to [`ManualClock::set_memory`], or `None` on the real stage.
+    pub fn simulated_memory(&self) -> Option<u64> {
+        self.is_simulated().then(|| self.with_state(|state, _| state.budget.simulated_memory))
+    }
+
     /// Calls `listener` with each later [`Event`], on the thread that causes or notices it.
     ///
     /// No lock is held during the call, so events of different threads may come in any order. It
@@ -149,10 +173,10 @@ impl Stage {
         if state.status() != before {
             self.shared.status.store(state.status().0, Ordering::Release);
         }
-        let news = state.audience.take_news();
+        let events = state.listeners.take_pending();
         drop(state);
-        if let Some(news) = news {
-            news.tell();
+        if let Some(events) = events {
+            events.deliver();
         }
         result
     }
@@ -165,12 +189,6 @@ impl PartialEq for Stage {
 }
 
 impl Eq for Stage {}
-
-impl Default for Stage {
-    fn default() -> Self {
-        Self::real()
-    }
-}
 
 impl fmt::Debug for Stage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -192,6 +210,30 @@ mod tests {
         let gate = stage.gate("work");
         while !gate.is_open() {}
         assert!(!stage.status().may_be_in_scene());
+    }
+
+    #[test]
+    fn a_blocked_thread_reads_its_gauge_until_the_budget_is_spent() {
+        use std::sync::atomic::AtomicU64;
+        static MEMORY: AtomicU64 = AtomicU64::new(0);
+
+        let stage = Stage::new(None);
+        let gauge = || Some(MEMORY.fetch_add(16 << 20, Ordering::Relaxed));
+        let gate = stage.gate("work").with_memory_gauge(gauge);
+        assert_eq!(gate.wait(Duration::MAX), crate::Release::NoScene);
+        let _scene = stage.scene("scroll", Duration::MAX);
+        for _ in 0..2 {
+            assert_eq!(gate.wait(Duration::MAX), crate::Release::MemoryBudget);
+            assert_eq!(MEMORY.load(Ordering::Relaxed), 5 * (16 << 20));
+        }
+    }
+
+    #[test]
+    fn a_gauge_that_fails_spends_the_budget() {
+        let stage = Stage::new(None);
+        let _scene = stage.scene("scroll", Duration::MAX);
+        let gate = stage.gate("work").with_memory_gauge(|| None);
+        assert_eq!(gate.wait(Duration::MAX), crate::Release::MemoryBudget);
     }
 
     #[test]

@@ -25,6 +25,7 @@ struct Library {
 /// A crate joins by adding its row.
 const LIBRARIES: &[Library] = &[
     Library { package: "mainspring-scene", targets: TARGETS, skips: &[] },
+    Library { package: "mainspring-resources", targets: TARGETS, skips: &[] },
     Library {
         package: "mainspring",
         targets: TARGETS,

@@ -13,13 +13,13 @@ pub(crate) struct SceneId(u64);
 pub(crate) struct Scenes {
     by_id: BTreeMap<SceneId, OpenScene>,
     by_expiry: BTreeSet<(Instant, SceneId)>,
-    issued: u64,
+    last_id: u64,
 }
 
 impl Scenes {
     pub(crate) fn new_id(&mut self) -> SceneId {
-        self.issued += 1;
-        SceneId(self.issued)
+        self.last_id += 1;
+        SceneId(self.last_id)
     }
 
     /// Keeps a scene open until `expiry`. If it is not open now, `describe` says what it is.

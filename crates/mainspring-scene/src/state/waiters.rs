@@ -6,7 +6,7 @@ use std::ops::RangeBounds;
 use std::task::Waker;
 use std::time::Instant;
 
-use crate::{Held, OpenHold};
+use crate::{Held, OpenHold, Release};
 
 /// When a waiter will look again, and its ticket's serial number.
 type Key = (Instant, u64);
@@ -16,13 +16,13 @@ pub(crate) struct Waiters {
     kinds: BTreeMap<&'static str, Kind>,
     /// By their tickets' serial numbers.
     open: BTreeMap<u64, OpenHold>,
-    issued: u64,
+    last_id: u64,
 }
 
 #[derive(Default)]
 struct Kind {
     /// Those who have not been woken since they last looked.
-    asleep: BTreeMap<Key, Waker>,
+    sleeping: BTreeMap<Key, Waker>,
     pressure: usize,
     held: Held,
 }
@@ -44,9 +44,9 @@ impl Ticket {
 impl Waiters {
     pub(crate) fn enter(&mut self, hold: OpenHold) -> Ticket {
         self.kind(hold.kind()).held.begin();
-        self.issued += 1;
-        self.open.insert(self.issued, hold);
-        Ticket { hold, serial: self.issued, until: hold.opened_at() }
+        self.last_id += 1;
+        self.open.insert(self.last_id, hold);
+        Ticket { hold, serial: self.last_id, until: hold.opened_at() }
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &OpenHold> {
@@ -60,25 +60,30 @@ impl Waiters {
         until: Instant,
         waker: Waker,
     ) -> Option<Waker> {
-        let asleep = &mut self.kind(ticket.hold.kind()).asleep;
-        let stale = asleep.remove(&ticket.key());
+        let sleeping = &mut self.kind(ticket.hold.kind()).sleeping;
+        let stale = sleeping.remove(&ticket.key());
         ticket.until = until;
-        asleep.insert(ticket.key(), waker);
+        sleeping.insert(ticket.key(), waker);
         stale
     }
 
     /// Counts the time that the waiter was held. Returns the waker that it left.
-    pub(super) fn leave(&mut self, ticket: Ticket, now: Instant) -> Option<Waker> {
+    pub(super) fn leave(
+        &mut self,
+        ticket: Ticket,
+        release: Option<Release>,
+        now: Instant,
+    ) -> Option<Waker> {
         self.open.remove(&ticket.serial);
         let kind = self.kind(ticket.hold.kind());
-        kind.held.end(now.saturating_duration_since(ticket.hold.opened_at()));
-        kind.asleep.remove(&ticket.key())
+        kind.held.end(now.saturating_duration_since(ticket.hold.opened_at()), release);
+        kind.sleeping.remove(&ticket.key())
     }
 
     pub(crate) fn add_pressure(&mut self, kind: &'static str) -> Wakeups {
         let kind = self.kind(kind);
         kind.pressure += 1;
-        mem::take(&mut kind.asleep).into_values().collect()
+        mem::take(&mut kind.sleeping).into_values().collect()
     }
 
     pub(crate) fn remove_pressure(&mut self, kind: &'static str) {
@@ -105,7 +110,7 @@ impl Waiters {
 
     fn take(&mut self, keys: impl RangeBounds<Key> + Clone) -> Wakeups {
         let kinds = self.kinds.values_mut();
-        let taken = kinds.flat_map(|kind| kind.asleep.extract_if(keys.clone(), |_, _| true));
+        let taken = kinds.flat_map(|kind| kind.sleeping.extract_if(keys.clone(), |_, _| true));
         taken.map(|(_, waker)| waker).collect()
     }
 
@@ -124,6 +129,7 @@ impl Waiters {
 }
 
 /// Wakers on their way out from under the lock.
+#[derive(Default)]
 #[must_use = "wake them once the lock is released"]
 pub(crate) struct Wakeups(Vec<WakeOnDrop>);
 

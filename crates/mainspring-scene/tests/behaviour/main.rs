@@ -2,6 +2,7 @@
 
 #![cfg(not(mainspring_loom))]
 
+mod budget;
 mod clock;
 mod counters;
 mod events;

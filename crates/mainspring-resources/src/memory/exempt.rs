@@ -1,0 +1,73 @@
+//! The memory budget's gauge, which can leave out one range of addresses.
+
+use std::ops::Range;
+use std::sync::{Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use super::{pages, status};
+
+/// A count of the range is used again while it is this young, and the process's memory this close.
+const MAX_AGE: Duration = Duration::from_secs(1);
+const TOLERANCE: u64 = 2 << 20;
+
+static EXEMPT: OnceLock<Exempt> = OnceLock::new();
+
+struct Exempt {
+    range: Range<usize>,
+    /// Added to each reading, so that the gauge does not jump when the range becomes exempt.
+    resident_at_first: u64,
+    latest: Mutex<Option<Count>>,
+}
+
+/// The bytes in the whole process and in the range, at about the same time.
+#[derive(Clone, Copy)]
+struct Count {
+    process: u64,
+    range: u64,
+    time: Instant,
+}
+
+/// Stops growth within `range` from spending the memory budget, for the life of the process.
+///
+/// It is for a mapping of fixed size that has a limit of its own, such as a VM's heap. A process has
+/// one such range, so later calls change nothing. Nor does a range that is not all mapped.
+pub fn exempt_from_budget(range: Range<usize>) {
+    if let Some(resident_at_first) = pages::resident_bytes(&range) {
+        _ = EXEMPT.set(Exempt { range, resident_at_first, latest: Mutex::new(None) });
+    }
+}
+
+pub(super) fn budgeted_memory() -> Option<u64> {
+    let process = status::read()?;
+    let Some(exempt) = EXEMPT.get() else { return Some(process) };
+    // The lock guards only a cache, and a forked child may inherit it locked: never wait for it.
+    let cached = exempt.latest.try_lock().ok().and_then(|latest| *latest);
+    let is_current = |count: &Count| {
+        count.time.elapsed() < MAX_AGE && count.process.abs_diff(process) < TOLERANCE
+    };
+    let count = match cached.filter(is_current) {
+        Some(count) => count,
+        None => exempt.count(process)?,
+    };
+    Some((count.process + exempt.resident_at_first).saturating_sub(count.range))
+}
+
+impl Exempt {
+    /// The range may grow while it is counted, which would pass for a change outside it. So a count
+    /// is taken again if the process's memory moved meanwhile, though not for ever.
+    fn count(&self, mut before: u64) -> Option<Count> {
+        let mut attempts = 1;
+        let count = loop {
+            let range = pages::resident_bytes(&self.range)?;
+            let after = status::read()?;
+            if before.abs_diff(after) < 4 * TOLERANCE || attempts == 3 {
+                break Count { process: before.midpoint(after), range, time: Instant::now() };
+            }
+            (before, attempts) = (after, attempts + 1);
+        };
+        if let Ok(mut latest) = self.latest.try_lock() {
+            *latest = Some(count);
+        }
+        Some(count)
+    }
+}

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use mainspring_inspect::__command::protocol::Frame;
+use mainspring_inspect::__command::{Frame, FrameStats};
 
 use crate::styled::{Line, Style};
 use crate::words;
@@ -28,10 +28,9 @@ pub struct Chart<'a> {
 impl Chart<'_> {
     /// Nothing, if there are no frames.
     pub fn draw(&self) -> Vec<Line> {
-        let Some(budget) = median(self.frames.iter().map(|frame| frame.budget_ms)) else {
-            return Vec::new();
-        };
-        let ceiling = self.frames.iter().map(|frame| frame.time_ms).fold(2.0 * budget, f64::max);
+        let Some(stats) = FrameStats::of(self.frames) else { return Vec::new() };
+        let budget = stats.median_budget_ms;
+        let ceiling = stats.worst_ms.max(2.0 * budget);
         let half = 8.0 * self.rows as f64;
         let eighths = |frame: &Frame| {
             let over = (frame.time_ms - budget) / (ceiling - budget);
@@ -83,21 +82,14 @@ impl Chart<'_> {
 
 /// How many frames there were, how many were late, and how long they took.
 pub fn summary(frames: &[Frame]) -> Line {
-    let times = || frames.iter().map(|frame| frame.time_ms);
-    let Some(median) = median(times()) else { return Line::of(Style::Plain, "No frames") };
-    let (median, worst) = (words::time(median), words::time(times().fold(0.0, f64::max)));
+    let Some(stats) = FrameStats::of(frames) else { return Line::of(Style::Plain, "No frames") };
+    let (median, worst) = (words::time(stats.median_ms), words::time(stats.worst_ms));
     let line = Line::of(Style::Plain, format_args!("{}, ", words::count(frames.len(), "frame")));
-    let line = match frames.iter().filter(|frame| frame.late).count() {
+    let line = match stats.late {
         0 => line.and(Style::Good, "none late"),
         late => line.and(Style::Bad, format_args!("{late} late")),
     };
     line.and(Style::Plain, format_args!("; median {median}, worst {worst}"))
-}
-
-fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let mut values: Vec<_> = values.collect();
-    let middle = values.len().checked_sub(1)? / 2;
-    Some(*values.select_nth_unstable_by(middle, f64::total_cmp).1)
 }
 
 #[cfg(test)]

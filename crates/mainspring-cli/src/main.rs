@@ -3,8 +3,6 @@
 #![forbid(unsafe_code)]
 
 mod chart;
-#[cfg(unix)]
-mod client;
 mod commands;
 mod escape;
 mod exit;
@@ -14,7 +12,6 @@ mod state;
 mod styled;
 #[cfg(unix)]
 mod target;
-mod timeline;
 #[cfg(unix)]
 mod top;
 mod words;

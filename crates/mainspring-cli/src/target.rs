@@ -1,9 +1,8 @@
 //! Choosing the running program that a command is about.
 
 use anyhow::{Context, Result, bail};
-use mainspring_inspect::__command::VARIABLE;
-
-use crate::client::{self, Client};
+use mainspring_inspect::__command::Client;
+use mainspring_inspect::__command::protocol::{FOLDER_VARIABLE, MAX_TIMEOUT_MS};
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -20,6 +19,17 @@ impl Target {
     }
 }
 
+/// Reads a `--timeout`.
+pub fn timeout_parser() -> clap::builder::RangedU64ValueParser {
+    clap::value_parser!(u64).range(1..=MAX_TIMEOUT_MS)
+}
+
+/// The folders that are searched, in words.
+pub fn folders() -> Result<String> {
+    let folders = Client::folders()?;
+    Ok(folders.iter().map(|folder| folder.to_string_lossy()).collect::<Vec<_>>().join(" or "))
+}
+
 fn with_id(pid: u32) -> Result<Client> {
     let absent = absent(&format!("with the id {pid}"))?;
     Client::all()?.into_iter().find(|client| client.pid == pid).context(absent)
@@ -27,7 +37,7 @@ fn with_id(pid: u32) -> Result<Client> {
 
 fn named(name: &str) -> Result<Client> {
     let (mut matches, mut others) = (Vec::new(), Vec::new());
-    for (client, answer) in client::survey()? {
+    for (client, answer) in Client::list_programs()? {
         // It may have this name, and a call must not reach its namesake instead.
         let unknown = || format!("give an id, since program {} may be `{name}`", client.pid);
         match answer.with_context(unknown)?.name {
@@ -49,7 +59,7 @@ fn named(name: &str) -> Result<Client> {
 fn absent(which: &str) -> Result<String> {
     Ok(format!(
         "no program {which} serves in {}; it must start an Inspector, as this user and with the \
-         same {VARIABLE} and XDG_RUNTIME_DIR",
-        client::places()?
+         same {FOLDER_VARIABLE} and XDG_RUNTIME_DIR",
+        folders()?
     ))
 }

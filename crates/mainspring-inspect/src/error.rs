@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-use crate::folder::VARIABLE;
+use crate::protocol::FOLDER_VARIABLE;
 
 /// Why an [`Inspector`](crate::Inspector) could not start, or expose an object.
 #[derive(Debug)]
@@ -71,15 +71,15 @@ impl fmt::Display for Error {
             Self::Io { path, source } => write!(f, "the inspector cannot use {path:?}: {source}"),
             Self::NotPrivate { path, problem } => write!(
                 f,
-                "the inspector's folder {path:?} {problem}; mend that, or name another in {VARIABLE}"
+                "the inspector's folder {path:?} {problem}; mend that, or name another in {FOLDER_VARIABLE}"
             ),
             Self::PathTooLong { path } => write!(
                 f,
-                "{path:?} is too long for a socket's path; name a shorter folder in {VARIABLE}"
+                "{path:?} is too long for a socket's path; name a shorter folder in {FOLDER_VARIABLE}"
             ),
             Self::InUse { path } => write!(
                 f,
-                "another process with this id serves {path:?}; name another folder in {VARIABLE}"
+                "another process with this id serves {path:?}; name another folder in {FOLDER_VARIABLE}"
             ),
             Self::Recorder { source } => write!(f, "the inspector cannot record: {source}"),
             Self::NameTaken { name } => write!(f, "an object named {name:?} is exposed already"),

@@ -9,7 +9,7 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
-use std::path::{self, Path, PathBuf};
+use std::path::{self, PathBuf};
 use std::time::Duration;
 use std::{env, process, thread};
 
@@ -17,10 +17,8 @@ use nix::unistd::geteuid;
 use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::io::Errno;
 
-use crate::Error;
-
-/// Overrides the folder.
-pub const VARIABLE: &str = "MAINSPRING_INSPECT_DIR";
+use crate::error::Error;
+use crate::protocol::FOLDER_VARIABLE;
 
 /// A command holds a dead program's lock for a moment, while it removes the files.
 const LOCK_TRIES: u32 = 50;
@@ -28,14 +26,14 @@ const LOCK_PAUSE: Duration = Duration::from_millis(10);
 
 /// A folder that only this user can enter.
 #[derive(Debug)]
-pub struct Folder(PathBuf);
+pub(crate) struct Folder(PathBuf);
 
 impl Folder {
     /// Where the environment says that programs serve, at least one. This process would take the
     /// first, but one that cron or `sudo` started has no runtime folder.
-    pub fn places() -> Result<Vec<PathBuf>, Error> {
+    pub(crate) fn places() -> Result<Vec<PathBuf>, Error> {
         let named = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let places = named(VARIABLE).map(|path| vec![path]).unwrap_or_else(|| {
+        let places = named(FOLDER_VARIABLE).map(|path| vec![path]).unwrap_or_else(|| {
             let runtime = named("XDG_RUNTIME_DIR").map(|path| path.join("mainspring"));
             let temporary = env::temp_dir().join(format!("mainspring-{}", geteuid()));
             runtime.into_iter().chain([temporary]).collect()
@@ -46,8 +44,9 @@ impl Folder {
     }
 
     /// The folder at one of the [places](Self::places), if a program has made it.
-    pub fn find(place: &Path) -> Result<Option<Self>, Error> {
-        match Self::if_private(place.to_owned(), geteuid().as_raw()) {
+    #[cfg(feature = "__command")]
+    pub(crate) fn find(place: PathBuf) -> Result<Option<Self>, Error> {
+        match Self::if_private(place, geteuid().as_raw()) {
             Err(Error::Io { source, .. }) if source.kind() == ErrorKind::NotFound => Ok(None),
             found => found.map(Some),
         }
@@ -79,14 +78,14 @@ impl Folder {
     }
 
     /// Where the program with this id serves, if it does.
-    pub fn socket(&self, pid: u32) -> PathBuf {
+    pub(crate) fn socket(&self, pid: u32) -> PathBuf {
         self.0.join(format!("{pid}.sock"))
     }
 
     /// The ids of the programs that serve here, in order. Dead programs' files are removed.
     ///
     /// It is not for a process that serves, whose own lock it would end.
-    pub fn programs(&self) -> Result<Vec<u32>, Error> {
+    pub(crate) fn programs(&self) -> Result<Vec<u32>, Error> {
         let mut pids = Vec::new();
         for entry in fs::read_dir(&self.0).map_err(Error::at(&self.0))? {
             let name = entry.map_err(Error::at(&self.0))?.file_name();
@@ -161,7 +160,7 @@ impl Drop for Claim {
 }
 
 /// Whether the process at the other end is this user's.
-pub fn is_same_user(stream: &UnixStream) -> io::Result<bool> {
+pub(crate) fn is_same_user(stream: &UnixStream) -> io::Result<bool> {
     #[cfg(any(target_os = "linux", target_os = "android"))]
     let peer = {
         use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};

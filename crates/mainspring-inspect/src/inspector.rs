@@ -10,8 +10,8 @@ use mainspring::record::Recorder;
 use mainspring::{Handler, RunLoop};
 use mainspring_reflect::{Class, Value};
 
-use crate::Error;
-use crate::server::{Call, Membership, Subject};
+use crate::error::Error;
+use crate::server::{self, Call, InspectedLoop, Registration};
 
 const DEFAULT_CAPACITY: usize = 1 << 15;
 
@@ -49,7 +49,7 @@ type Finder<S> = Rc<dyn Fn(&mut S) -> (Class, Value<'_>)>;
 /// ```
 #[must_use = "dropping the guard ends the inspection; keep it or detach it"]
 pub struct Inspector<S> {
-    subject: Arc<Subject>,
+    inspected: Arc<InspectedLoop>,
     finders: Rc<RefCell<HashMap<String, Finder<S>>>>,
     /// Its callback owns the place on the socket, so that ends with this guard or with the loop.
     calls: Handler<Call>,
@@ -73,19 +73,19 @@ impl<S: 'static> Inspector<S> {
     pub fn with_capacity(main: &RunLoop<S>, capacity: usize) -> Result<Self, Error> {
         let recorder = main.record(capacity).map_err(|source| Error::Recorder { source })?;
         let finders = Rc::<RefCell<HashMap<String, Finder<S>>>>::default();
-        let membership = Rc::new(Membership::default());
+        let registration = Rc::new(Registration::default());
         let calls = main.handler_builder().asynchronous().build({
-            let (finders, membership) = (finders.clone(), membership.clone());
+            let (finders, registration) = (finders.clone(), registration.clone());
             move |state, _, call: Call| {
-                let _owned = &membership;
+                let _owned = &registration;
                 let find = finders.borrow()[&call.object].clone();
                 call.answer(|| find(state));
             }
         });
         let is_in_run = main.current_mode().is_some();
-        let subject = Arc::new(Subject::new(recorder, is_in_run, calls.sender()));
-        membership.join(subject.clone())?;
-        Ok(Self { subject, finders, calls })
+        let inspected = Arc::new(InspectedLoop::new(recorder, is_in_run, calls.sender()));
+        registration.join(inspected.clone())?;
+        Ok(Self { inspected, finders, calls })
     }
 
     /// Lets `mainspring call` run the public, [reflected](mainspring_reflect::reflect) methods of
@@ -106,7 +106,7 @@ impl<S: 'static> Inspector<S> {
     ) -> Result<(), Error> {
         let class = Class::of::<T>()
             .map_err(|source| Error::NotReflected { name: name.to_owned(), source })?;
-        self.subject.expose(name, class.clone())?;
+        server::expose(&self.inspected, name, class.clone())?;
         let finder: Finder<S> = Rc::new(move |state| {
             let object = find(state);
             let own = Class::of_value(object).ok().filter(|own| class.is_assignable_from(own));
@@ -119,7 +119,7 @@ impl<S: 'static> Inspector<S> {
     /// The recorder that it serves, from which the program can also [save](crate::write_trace) a
     /// trace itself.
     pub fn recorder(&self) -> &Recorder {
-        &self.subject.recorder
+        &self.inspected.recorder
     }
 
     /// Gives up the guard, and serves the loop for as long as that lives.
@@ -131,7 +131,7 @@ impl<S: 'static> Inspector<S> {
 impl<S> fmt::Debug for Inspector<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Inspector")
-            .field("recorder", &self.subject.recorder)
+            .field("recorder", &self.inspected.recorder)
             .finish_non_exhaustive()
     }
 }

@@ -18,34 +18,47 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(any(unix, feature = "__command"))]
+mod analysis;
+#[cfg(all(unix, feature = "__command"))]
+mod client;
 #[cfg(unix)]
 mod error;
 #[cfg(unix)]
 mod folder;
+mod format;
 #[cfg(unix)]
 mod inspector;
 mod names;
+#[cfg(unix)]
 mod protocol;
-mod self_time;
+#[cfg(feature = "__command")]
+mod read;
+mod records;
 #[cfg(unix)]
 mod server;
-mod trace;
+mod write;
 
 #[cfg(unix)]
 pub use error::Error;
 #[cfg(unix)]
 pub use inspector::Inspector;
-pub use trace::write_trace;
+pub use write::write_trace;
 
-/// What the `mainspring` command of exactly this version shares with this crate. It is not public
-/// API, and changes without notice; the protocol and the trace format are what is promised.
+/// What the `mainspring` command of exactly this version uses. It is not public API, and changes
+/// without notice; the protocol and the trace format are what is promised.
+#[cfg(feature = "__command")]
 #[doc(hidden)]
 pub mod __command {
+    pub use crate::analysis::blame::{Blame, Share};
+    pub use crate::analysis::frames::{Frame, FrameStats};
+    pub use crate::analysis::report::{Incident, IncidentKind, LoopReport, Report};
+    pub use crate::analysis::timeline::Timeline;
     #[cfg(unix)]
-    pub use crate::folder::{Folder, VARIABLE, is_same_user};
-    pub use crate::self_time::{Stretch, stretches};
-    pub use crate::trace::{TraceFile, VERSION as TRACE_VERSION};
+    pub use crate::client::{Client, ClientError, LoopState};
+    pub use crate::read::{ReadError, read_trace};
 
+    #[cfg(unix)]
     pub mod protocol {
         pub use crate::protocol::*;
     }

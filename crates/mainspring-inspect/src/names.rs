@@ -5,21 +5,14 @@ use std::path::Path;
 use std::{env, fmt, fs};
 
 use mainspring::record::Recording;
-use serde::{Serialize, Serializer};
 
 /// Shows as `file:line`.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy)]
 pub(crate) struct Origin(pub(crate) &'static Location<'static>);
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.0.file(), self.0.line())
-    }
-}
-
-impl Serialize for Origin {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
     }
 }
 

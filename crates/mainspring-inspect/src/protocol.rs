@@ -6,20 +6,26 @@
 
 #![allow(missing_docs, reason = "not public API; the manual defines the protocol")]
 
+use std::time::Instant;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::analysis::frames::Frame;
+
+/// The environment variable that names the folder of sockets.
+pub const FOLDER_VARIABLE: &str = "MAINSPRING_INSPECT_DIR";
 /// Adding a question or a field does not change it.
-pub const VERSION: u64 = 1;
+pub(crate) const VERSION: u64 = 1;
 /// The most bytes in a request, with its line feed.
-pub const REQUEST_LIMIT: usize = 64 << 10;
+pub(crate) const REQUEST_LIMIT: usize = 64 << 10;
 /// The most bytes in one line of a reply.
-pub const REPLY_LIMIT: usize = 16 << 20;
+pub(crate) const REPLY_LIMIT: usize = 16 << 20;
 /// The longest that a request may have the server wait for a loop.
 pub const MAX_TIMEOUT_MS: u64 = 600_000;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Request {
+pub(crate) struct Request {
     pub version: u64,
     #[serde(flatten)]
     pub question: Question,
@@ -27,7 +33,7 @@ pub struct Request {
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "ask", rename_all = "snake_case")]
-pub enum Question {
+pub(crate) enum Question {
     Program,
     Dump { timeout_ms: u64 },
     Activity { window_ms: u64 },
@@ -39,16 +45,42 @@ pub enum Question {
 /// A line of a reply. A trace's events come before its `Ok`.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Reply<T, E = ()> {
+pub(crate) enum Reply<T, E = ()> {
     Event(E),
     Ok(T),
     Error(Failure),
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Failure {
-    pub kind: String,
+    pub kind: FailureKind,
     pub message: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    BadRequest,
+    Version,
+    Forbidden,
+    Busy,
+    Refused,
+    Cancelled,
+    Failed,
+    Panicked,
+    Running,
+    TooLarge,
+    /// No server sends it. The client says it of a program that gave no reply.
+    NoAnswer,
+    /// One of a later release.
+    #[serde(untagged)]
+    Other(String),
+}
+
+impl Failure {
+    pub(crate) fn new(kind: FailureKind, message: impl ToString) -> Self {
+        Self { kind, message: message.to_string() }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -69,8 +101,9 @@ pub struct Loop<T> {
     pub between_turns: bool,
     /// The runs and callbacks in progress, outermost first.
     pub running: Vec<Running>,
+    /// What the question adds.
     #[serde(flatten)]
-    pub more: T,
+    pub details: T,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -121,8 +154,22 @@ pub struct Pending {
     /// Negative if it is overdue.
     pub due_in_ms: Option<f64>,
     pub modes: Vec<String>,
-    pub reason: String,
+    pub reason: Reason,
     pub held_by: Option<String>,
+}
+
+/// Why pending work waits.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    Barrier,
+    Mode,
+    Scene,
+    Busy,
+    NotDue,
+    /// One of a later release.
+    #[serde(untagged)]
+    Other(String),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -136,17 +183,6 @@ pub struct Activity {
     pub lines: Vec<Cost>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Frame {
-    /// Its target: from now in an activity, and from the start of the trace in a report.
-    pub at_ms: f64,
-    /// From its target to its end.
-    pub time_ms: f64,
-    /// From its target to its deadline.
-    pub budget_ms: f64,
-    pub late: bool,
-}
-
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Cost {
     pub kind: String,
@@ -157,7 +193,7 @@ pub struct Cost {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Traced {
+pub struct TraceSummary {
     pub events: u64,
     pub records: usize,
     pub lost: u64,
@@ -187,4 +223,9 @@ pub struct Param {
     pub ty: String,
     /// Whether it takes a JSON string, whatever that looks like.
     pub text: bool,
+}
+
+/// The protocol's unit of time: to the microsecond, and negative if `to` is the earlier.
+pub(crate) fn millis_between(from: Instant, to: Instant) -> f64 {
+    ((to - from).as_micros() as f64 - (from - to).as_micros() as f64) / 1e3
 }

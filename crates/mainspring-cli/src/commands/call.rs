@@ -1,14 +1,14 @@
 //! `mainspring call`
 
 use anyhow::Result;
-use mainspring_inspect::__command::protocol::{Method, Object, Question};
+use mainspring_inspect::__command::protocol::{FailureKind, Method, Object};
+use mainspring_inspect::__command::{Client, ClientError};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::client::{self, Client};
 use crate::exit::Answer;
 use crate::output::Output;
-use crate::target::Target;
+use crate::target::{self, Target};
 
 /// Run a method of an exposed object on its loop's thread, and print the result
 ///
@@ -29,7 +29,7 @@ pub struct Call {
     args: Vec<String>,
 
     /// How long to wait. A call that has not begun by then never does
-    #[arg(long, value_name = "MS", default_value_t = 5000, value_parser = client::timeout_parser())]
+    #[arg(long, value_name = "MS", default_value_t = 5000, value_parser = target::timeout_parser())]
     timeout: u64,
 
     /// Print one JSON object, with the result or the error
@@ -41,28 +41,27 @@ impl Call {
     pub fn run(self, output: &mut Output) -> Result<Answer> {
         let client = self.target.find()?;
         let json = self.json;
-        let error = match self.place(&client) {
+        let error = match self.send(&client) {
             Ok(result) => return print(output, &result, json).map(|()| Answer::Yes),
             Err(error) => error,
         };
 
-        let failure = client::failure(&error);
+        let failure = error.to_failure();
         if json {
             output.json(&json!({ "error": failure }))?;
         }
-        match &*failure.kind {
-            "failed" | "panicked" | "cancelled" | "running" => {
-                Ok(Answer::NoBecause(error.to_string()))
-            }
-            _ => Err(error),
+        match failure.kind {
+            FailureKind::Failed
+            | FailureKind::Panicked
+            | FailureKind::Cancelled
+            | FailureKind::Running => Ok(Answer::NoBecause(error.to_string())),
+            _ => Err(error.into()),
         }
     }
 
-    /// The result is the program's own text, since parsing may change a number's last digit.
-    fn place(self, client: &Client) -> Result<Box<RawValue>> {
-        let args = self.read_args(&client.ask::<Vec<Object>>(Question::Objects)?);
-        let Self { object, method, timeout, .. } = self;
-        client.ask(Question::Call { object, method, args, timeout_ms: timeout })
+    fn send(self, client: &Client) -> Result<Box<RawValue>, ClientError> {
+        let args = self.read_args(&client.objects()?);
+        client.call(self.object, self.method, args, self.timeout)
     }
 
     /// A word stays text if every overload that could be meant takes text there, or if it is not JSON.

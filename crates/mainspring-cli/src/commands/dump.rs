@@ -1,16 +1,15 @@
 //! `mainspring dump`
 
 use anyhow::Result;
-use mainspring_inspect::__command::protocol::{self, Loop, Pending, Question};
+use mainspring_inspect::__command::protocol::{self, Loop, Pending, Reason};
 use serde_json::json;
 
-use crate::client;
 use crate::exit::Answer;
 use crate::output::Output;
 use crate::state::{self, in_progress, lasting};
 use crate::styled::Line;
 use crate::styled::Style::{Faint, Origin, Plain, Strong};
-use crate::target::Target;
+use crate::target::{self, Target};
 use crate::words::{self, time};
 
 /// Anything that lasts longer has no limit worth telling.
@@ -25,7 +24,7 @@ pub struct Dump {
     target: Target,
 
     /// How long to wait for a busy loop to list its pending work
-    #[arg(long, value_name = "MS", default_value_t = 1000, value_parser = client::timeout_parser())]
+    #[arg(long, value_name = "MS", default_value_t = 1000, value_parser = target::timeout_parser())]
     timeout: u64,
 
     /// Print one JSON object
@@ -35,9 +34,8 @@ pub struct Dump {
 
 impl Dump {
     pub fn run(self, output: &mut Output) -> Result<Answer> {
-        let question = Question::Dump { timeout_ms: self.timeout };
         let client = self.target.find()?;
-        let loops: Vec<Loop<protocol::Dump>> = client.ask(question)?;
+        let loops = client.dump(self.timeout)?;
         if self.json {
             output.json(&json!({ "pid": client.pid, "loops": loops }))?;
         } else {
@@ -47,11 +45,11 @@ impl Dump {
     }
 }
 
-fn describe(subject: &Loop<protocol::Dump>) -> Vec<Line> {
-    let Loop { thread, name, running, more: dump, .. } = subject;
+fn describe(inspected: &Loop<protocol::Dump>) -> Vec<Line> {
+    let Loop { thread, name, running, details: dump, .. } = inspected;
     let title = Line::of(Strong, format_args!("Loop {name}"))
         .and(Plain, format_args!(", thread {thread}: "));
-    let mut lines = vec![title.then(state::of(subject))];
+    let mut lines = vec![title.then(state::describe(inspected.state()))];
     let mut add = |label: &str, rest: Line| {
         lines.push(Line::of(Faint, format_args!("  {label:9}")).then(rest));
     };
@@ -98,13 +96,13 @@ fn by_reason(pending: &[Pending], mode: Option<&String>) -> Vec<Line> {
 }
 
 fn reason(work: &Pending) -> Line {
-    let (reason, culprit) = match &*work.reason {
-        "barrier" => ("Behind a barrier", "posted at"),
-        "mode" => ("Not in this mode", "entered at"),
-        "scene" => ("Held by a scene", "opened at"),
-        "busy" => ("Ready, but the loop has not got to it", "in"),
-        "not_due" => ("Not due", "because of"),
-        unknown => (unknown, "because of"),
+    let (reason, culprit) = match &work.reason {
+        Reason::Barrier => ("Behind a barrier", "posted at"),
+        Reason::Mode => ("Not in this mode", "entered at"),
+        Reason::Scene => ("Held by a scene", "opened at"),
+        Reason::Busy => ("Ready, but the loop has not got to it", "in"),
+        Reason::NotDue => ("Not due", "because of"),
+        Reason::Other(unknown) => (unknown.as_str(), "because of"),
     };
     let line = Line::of(Strong, format_args!("  {reason}"));
     match &work.held_by {

@@ -1,7 +1,7 @@
 //! `mainspring objects`
 
 use anyhow::Result;
-use mainspring_inspect::__command::protocol::{Method, Object, Question};
+use mainspring_inspect::__command::protocol::{Method, Object};
 
 use crate::exit::Answer;
 use crate::output::Output;
@@ -23,7 +23,7 @@ pub struct Objects {
 impl Objects {
     pub fn run(self, output: &mut Output) -> Result<Answer> {
         let client = self.target.find()?;
-        let objects: Vec<Object> = client.ask(Question::Objects)?;
+        let objects = client.objects()?;
         if self.json {
             objects.iter().try_for_each(|object| output.json(object))?;
         } else if objects.is_empty() {

@@ -2,14 +2,14 @@
 
 use anyhow::Result;
 use mainspring_inspect::__command::protocol::Program;
+use mainspring_inspect::__command::{Client, ClientError};
 use serde_json::json;
 
-use crate::client::{self, Client};
 use crate::exit::Answer;
 use crate::output::Output;
 use crate::styled::Line;
 use crate::styled::Style::{Bad, Faint, Plain};
-use crate::{state, words};
+use crate::{state, target, words};
 
 /// List this user's programs that can be inspected, with a row for each loop
 #[derive(clap::Args)]
@@ -21,14 +21,14 @@ pub struct Ps {
 
 impl Ps {
     pub fn run(self, output: &mut Output) -> Result<Answer> {
-        let programs = client::survey()?;
+        let programs = Client::list_programs()?;
         if self.json {
             programs.iter().try_for_each(|(Client { pid, .. }, answer)| match answer {
                 Ok(program) => output.json(program),
-                Err(error) => output.json(&json!({ "pid": pid, "error": client::failure(error) })),
+                Err(error) => output.json(&json!({ "pid": pid, "error": error.to_failure() })),
             })?;
         } else if programs.is_empty() {
-            output.line(format_args!("No program serves in {}", client::places()?))?;
+            output.line(format_args!("No program serves in {}", target::folders()?))?;
         } else {
             output.styled(table(&programs))?;
         }
@@ -36,7 +36,7 @@ impl Ps {
     }
 }
 
-fn table(programs: &[(Client, Result<Program>)]) -> Vec<Line> {
+fn table(programs: &[(Client, Result<Program, ClientError>)]) -> Vec<Line> {
     let answers = || programs.iter().filter_map(|(_, answer)| answer.as_ref().ok());
     let names = words::widest(answers().map(|program| &program.name)).max("PROGRAM".len());
     let loops = answers().flat_map(|program| &program.loops).map(|it| &it.name);
@@ -49,9 +49,9 @@ fn table(programs: &[(Client, Result<Program>)]) -> Vec<Line> {
         match answer {
             Ok(Program { name, loops: all, .. }) => rows.extend(all.iter().map(|it| {
                 let names = format!("{name:names$}  {:loops$}  ", it.name);
-                start.clone().and(Plain, names).then(state::of(it))
+                start.clone().and(Plain, names).then(state::describe(it.state()))
             })),
-            Err(error) => rows.push(start.and(Bad, format_args!("{error:#}"))),
+            Err(error) => rows.push(start.and(Bad, error)),
         }
     }
     rows

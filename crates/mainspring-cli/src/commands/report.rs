@@ -1,18 +1,19 @@
 //! `mainspring report`
 
+use std::fs::File;
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
-use serde::Serialize;
+use anyhow::{Context, Result, bail};
+use mainspring_inspect::__command::{
+    self as inspect, Blame, Incident, IncidentKind, LoopReport, Share, Timeline,
+};
 
 use crate::chart::{self, Chart};
 use crate::exit::Answer;
 use crate::output::Output;
 use crate::styled::Style::{Bad, Faint, Origin, Plain, Strong};
 use crate::styled::{self, Line};
-use crate::timeline::Timeline;
-use crate::timeline::blame::{Blame, Findings, Incident, IncidentKind, Share};
 use crate::words;
 
 const CHART_ROWS: usize = 4;
@@ -45,13 +46,6 @@ pub struct Report {
     json: bool,
 }
 
-#[derive(Serialize)]
-struct Whole<'a> {
-    pid: u32,
-    name: &'a str,
-    loops: Vec<Findings<'a>>,
-}
-
 impl Report {
     pub fn run(self, output: &mut Output) -> Result<Answer> {
         if let Some(pid) = self.mistaken_pid() {
@@ -60,25 +54,25 @@ impl Report {
                  save its trace with `mainspring trace {pid}`"
             );
         }
-        let timeline = Timeline::read(&self.file)?;
-        let (pid, name) = (timeline.pid, &*timeline.program);
-        let mut loops = timeline.findings(self.stall);
+        let timeline = read(&self.file)?;
+        let mut report = inspect::Report::new(&timeline, self.stall);
         let is_for_screen = !self.json && io::stdout().is_terminal();
         let worst =
             self.worst.unwrap_or(if is_for_screen { WORST_IN_TERMINAL } else { usize::MAX });
         if self.json {
-            loops.iter_mut().for_each(|findings| findings.incidents.truncate(worst));
-            output.json(&Whole { pid, name, loops })?;
+            report.loops.iter_mut().for_each(|of_loop| of_loop.incidents.truncate(worst));
+            output.json(&report)?;
             return Ok(Answer::Yes);
         }
 
+        let inspect::Report { pid, name, loops } = report;
         output.styled([Line::of(Strong, name).and(Plain, format_args!(", pid {pid}"))])?;
-        for findings in &loops {
-            output.styled(self.overview(findings))?;
-            output.styled(findings.incidents.iter().take(worst).flat_map(describe))?;
-            let all = findings.incidents.len();
+        for of_loop in &loops {
+            output.styled(self.overview(of_loop))?;
+            output.styled(of_loop.incidents.iter().take(worst).flat_map(describe))?;
+            let all = of_loop.incidents.len();
             if all > worst {
-                let rest = Blame::sum(&findings.incidents[worst..]);
+                let rest = Blame::sum(of_loop.incidents[worst..].iter().map(|it| &it.blame));
                 let title = Line::of(Bad, format_args!("{} more", all - worst))
                     .and(Plain, format_args!(", together {}", words::time(rest.time_ms)))
                     .and(Faint, format_args!("; --worst {all} shows each"));
@@ -94,15 +88,15 @@ impl Report {
         number.filter(|_| cfg!(unix) && matches!(self.file.try_exists(), Ok(false)))
     }
 
-    fn overview(&self, findings: &Findings<'_>) -> Vec<Line> {
-        let Findings { name, lost, start_ms, end_ms, ref frames, .. } = *findings;
+    fn overview(&self, of_loop: &LoopReport<'_>) -> Vec<Line> {
+        let LoopReport { name, lost, start_ms, end_ms, ref frames, .. } = *of_loop;
         let mut title = Line::of(Strong, format_args!("Loop {name}"))
             .and(Plain, format_args!(": {}", words::time(end_ms - start_ms)));
         if lost > 0 {
             title = title.and(Faint, format_args!(", after {lost} records that were overwritten"));
         }
         let summary = chart::summary(frames).and(Plain, "; ");
-        let summary = match findings.stalls {
+        let summary = match of_loop.stalls {
             0 => summary.and(Plain, "no stall"),
             stalls => summary.and(Bad, words::count(stalls, "stall")),
         };
@@ -113,6 +107,16 @@ impl Report {
         let gap = (!frames.is_empty()).then(Line::default);
         [Line::default(), title, summary].into_iter().chain(gap).chain(chart.draw()).collect()
     }
+}
+
+/// Reads standard input for `-`.
+fn read(path: &Path) -> Result<Timeline> {
+    if path == Path::new("-") {
+        return Ok(inspect::read_trace(&mut io::stdin().lock(), "standard input")?);
+    }
+    let name = path.display().to_string();
+    let mut file = File::open(path).with_context(|| format!("cannot read {name}"))?;
+    Ok(inspect::read_trace(&mut file, &name)?)
 }
 
 fn instant(millis: f64) -> String {

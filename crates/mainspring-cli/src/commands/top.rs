@@ -3,14 +3,13 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::Result;
-use mainspring_inspect::__command::protocol::{Program, Question};
 use serde_json::json;
 
 use crate::exit::Answer;
 use crate::output::Output;
 use crate::styled::{self, Line};
 use crate::target::Target;
-use crate::top::{self, Page, Sample};
+use crate::top::{self, Page};
 
 /// Watch a program's frame times and its costliest lines
 ///
@@ -32,13 +31,13 @@ pub struct Top {
 impl Top {
     pub fn run(self, output: &mut Output) -> Result<Answer> {
         let (client, window_ms) = (self.target.find()?, self.window);
-        let program: Program = client.ask(Question::Program)?;
-        let sample = move || client.ask::<Sample>(Question::Activity { window_ms });
-        let loops = sample()?;
+        let program = client.program()?;
+        let ask = move || client.activity(window_ms);
+        let loops = ask()?;
         if self.json {
             output.json(&json!({ "pid": program.pid, "name": program.name, "loops": loops }))?;
         } else if io::stdin().is_terminal() && styled::obeys_escapes() {
-            top::watch(program, loops, sample)?;
+            top::run(program, loops, ask)?;
         } else {
             let width = styled::screen_size().0;
             let page =

@@ -5,12 +5,11 @@ use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use mainspring_inspect::__command::TraceFile;
-use mainspring_inspect::__command::protocol::{Question, Traced};
+use anyhow::{Context, Result, anyhow};
+use mainspring_inspect::__command::protocol::TraceSummary;
+use mainspring_inspect::__command::{Client, ClientError};
 use serde_json::json;
 
-use crate::client::Client;
 use crate::exit::Answer;
 use crate::output::Output;
 use crate::target::Target;
@@ -42,7 +41,7 @@ impl Trace {
             return Ok(Answer::Yes);
         }
 
-        let Traced { events, records, lost } = save(&client, &path)?;
+        let TraceSummary { events, records, lost } = save(&client, &path)?;
         let file = path.display().to_string();
         if self.json {
             output.json(
@@ -62,7 +61,7 @@ fn unused_name(pid: u32) -> PathBuf {
 }
 
 /// A file is replaced only by a whole trace. A pipe or a device is written to as it is.
-fn save(client: &Client, path: &Path) -> Result<Traced> {
+fn save(client: &Client, path: &Path) -> Result<TraceSummary> {
     let cannot = || format!("cannot write {}", path.display());
     let (target, old) =
         (path.canonicalize().unwrap_or_else(|_| path.to_owned()), fs::metadata(path));
@@ -79,16 +78,14 @@ fn save(client: &Client, path: &Path) -> Result<Traced> {
         // The umask has applied to the draft, as it should only to a new file.
         draft.as_file().set_permissions(kept).with_context(cannot)?;
     }
-    let traced = fetch(client, draft.as_file(), path)?;
+    let summary = fetch(client, draft.as_file(), path)?;
     draft.persist(&target).map_err(|failed| failed.error).with_context(cannot)?;
-    Ok(traced)
+    Ok(summary)
 }
 
-fn fetch(client: &Client, out: impl Write, name: &Path) -> Result<Traced> {
-    let (mut file, cannot) = (TraceFile::new(out), || format!("cannot write {}", name.display()));
-    let traced: Traced =
-        client.ask_with_events(Question::Trace, |event| file.push(&event).with_context(cannot))?;
-    ensure!(traced.events > 0, "program {} sent no trace", client.pid);
-    file.finish().with_context(cannot)?;
-    Ok(traced)
+fn fetch(client: &Client, out: impl Write, name: &Path) -> Result<TraceSummary> {
+    client.write_trace(out).map_err(|error| match error {
+        ClientError::Write(error) => anyhow!("cannot write {}: {error}", name.display()),
+        error => error.into(),
+    })
 }

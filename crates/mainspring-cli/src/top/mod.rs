@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use mainspring::{Frame, Frames, Hz, Ready, RunLoop, When};
+use mainspring_inspect::__command::ClientError;
 use mainspring_inspect::__command::protocol::{Activity, Loop, Program};
 use rustix::io::Errno;
 use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH};
@@ -16,45 +17,44 @@ use signal_hook::low_level::emulate_default_handler;
 
 pub use self::page::Page;
 use self::screen::Screen;
-use crate::client::Gone;
 use crate::styled::Style::{Bad, Faint};
 use crate::styled::{self, Line};
 
-const ASK_EVERY: Duration = Duration::from_millis(250);
+const REFRESH_INTERVAL: Duration = Duration::from_millis(250);
 const SIGNALS: [i32; 7] = [SIGWINCH, SIGCONT, SIGTSTP, SIGHUP, SIGINT, SIGQUIT, SIGTERM];
 
-pub type Sample = Vec<Loop<Activity>>;
+type Loops = Vec<Loop<Activity>>;
 
 struct Top {
     program: Program,
-    loops: Sample,
+    loops: Loops,
     shown: usize,
     is_paused: bool,
     /// Why the figures are old.
-    trouble: Option<String>,
+    error: Option<String>,
     screen: Screen,
     frames: Frames,
     outcome: io::Result<()>,
 }
 
-/// Shows `loops`, and then what `sample` returns, until the user quits. If the program ends, its
+/// Shows `loops`, and then what `ask` returns, until the user quits. If the program ends, its
 /// last figures stay.
-pub fn watch(
+pub fn run(
     program: Program,
-    loops: Sample,
-    sample: impl Fn() -> Result<Sample> + Send + 'static,
+    loops: Loops,
+    ask: impl Fn() -> Result<Loops, ClientError> + Send + 'static,
 ) -> Result<()> {
     let main = RunLoop::new()?;
     // Before the screen is taken, so that no signal can leave it that way.
     let _signals = main.unix_signals(SIGNALS, Top::on_signal)?;
     let _keys = main.readable(io::stdin(), Top::on_keys).context("cannot wait for keys")?;
-    let samples = main.handler(Top::on_sample).detach();
+    let replies = main.handler(Top::on_reply).detach();
     thread::spawn(move || {
         loop {
-            thread::sleep(ASK_EVERY);
-            let sample = sample();
-            let is_last = sample.as_ref().is_err_and(anyhow::Error::is::<Gone>);
-            if samples.send_latest(When::NOW, sample).is_err() || is_last {
+            thread::sleep(REFRESH_INTERVAL);
+            let reply = ask();
+            let is_last = matches!(reply, Err(ClientError::Gone(_)));
+            if replies.send_latest(When::NOW, reply).is_err() || is_last {
                 return;
             }
         }
@@ -65,7 +65,7 @@ pub fn watch(
         loops,
         shown: 0,
         is_paused: false,
-        trouble: None,
+        error: None,
         screen: Screen::new().context("cannot set up the terminal")?,
         frames: main.frames(Hz(60), Top::on_frame)?,
         outcome: Ok(()),
@@ -76,9 +76,9 @@ pub fn watch(
 }
 
 impl Top {
-    fn on_sample(&mut self, _: &RunLoop<Self>, sample: Result<Sample>) {
-        self.trouble = sample.as_ref().err().map(|error| format!("{error:#}"));
-        if let Some(loops) = sample.ok().filter(|loops| !self.is_paused && !loops.is_empty()) {
+    fn on_reply(&mut self, _: &RunLoop<Self>, reply: Result<Loops, ClientError>) {
+        self.error = reply.as_ref().err().map(ClientError::to_string);
+        if let Some(loops) = reply.ok().filter(|loops| !self.is_paused && !loops.is_empty()) {
             self.shown = self.shown.min(loops.len() - 1);
             self.loops = loops;
         }
@@ -107,10 +107,10 @@ impl Top {
     fn on_signal(&mut self, main: &RunLoop<Self>, signal: i32) {
         let handled = match signal {
             SIGWINCH => Ok(()),
-            SIGCONT => self.screen.take(),
+            SIGCONT => self.screen.enter(),
             // Stop or die as the signal intends, so that the shell sees why.
             _ => {
-                self.screen.give_back();
+                self.screen.restore();
                 emulate_default_handler(signal)
             }
         };
@@ -132,8 +132,8 @@ impl Top {
     fn footer(&self) -> Line {
         let pause = if self.is_paused { "Space go on (paused)" } else { "Space pause" };
         let next = if self.loops.len() > 1 { "   Tab next loop" } else { "" };
-        match &self.trouble {
-            Some(trouble) => Line::of(Faint, "q quit   ").and(Bad, trouble),
+        match &self.error {
+            Some(error) => Line::of(Faint, "q quit   ").and(Bad, error),
             None => Line::of(Faint, format_args!("q quit   {pause}{next}")),
         }
     }

@@ -24,9 +24,9 @@ pub struct Page<'a> {
 impl Page<'_> {
     pub fn draw(&self) -> Vec<Line> {
         let Some(shown) = self.loops.get(self.shown) else { return Vec::new() };
-        let Activity { window_ms, ref frames, lines: ref costs, .. } = shown.more;
+        let Activity { window_ms, ref frames, lines: ref costs, .. } = shown.details;
         let mut lines =
-            vec![self.title(shown), doing(shown), chart::summary(frames), Line::default()];
+            vec![self.title(shown), status(shown), chart::summary(frames), Line::default()];
 
         if !frames.is_empty() && self.height.is_none_or(|height| height >= ROWS_FOR_CHART) {
             // Its two halves get up to a third of the screen.
@@ -79,11 +79,11 @@ impl Page<'_> {
     }
 }
 
-fn doing(shown: &Loop<Activity>) -> Line {
-    let Activity { window_ms, busy_ms, ref scenes, .. } = shown.more;
+fn status(shown: &Loop<Activity>) -> Line {
+    let Activity { window_ms, busy_ms, ref scenes, .. } = shown.details;
     let busy =
         format!("; busy for {} of the last {}", percent(busy_ms, window_ms), time(window_ms));
-    scenes.iter().fold(state::of(shown).and(Plain, busy), |line, scene| {
+    scenes.iter().fold(state::describe(shown.state()).and(Plain, busy), |line, scene| {
         line.and(Plain, format_args!("; scene {}", scene.name))
     })
 }

@@ -14,32 +14,32 @@ const LEAVE: &str = "\x1b[?7h\x1b[?25h\x1b[?1049l";
 
 /// Keys arrive one by one and unechoed, while Ctrl-C and Ctrl-Z still send their signals.
 pub struct Screen {
-    /// The terminal's modes as they were found, while it is in ours.
-    found: Option<Termios>,
+    /// The terminal's modes as they were before, while it is in ours.
+    saved: Option<Termios>,
 }
 
 impl Screen {
     pub fn new() -> io::Result<Self> {
-        let mut screen = Self { found: None };
-        screen.take()?;
+        let mut screen = Self { saved: None };
+        screen.enter()?;
         Ok(screen)
     }
 
     /// Sets the terminal's modes, whatever has become of them.
-    pub fn take(&mut self) -> io::Result<()> {
+    pub fn enter(&mut self) -> io::Result<()> {
         let mut modes = tcgetattr(io::stdin())?;
-        self.found.get_or_insert_with(|| modes.clone());
+        self.saved.get_or_insert_with(|| modes.clone());
         modes.local_modes -= LocalModes::ICANON | LocalModes::ECHO;
         modes.special_codes[SpecialCodeIndex::VMIN] = 1;
         tcsetattr(io::stdin(), OptionalActions::Now, &modes)?;
         send(ENTER)
     }
 
-    pub fn give_back(&mut self) {
-        if let Some(found) = self.found.take() {
+    pub fn restore(&mut self) {
+        if let Some(saved) = self.saved.take() {
             // These fail only if the terminal is gone, and then there is nothing to restore.
             _ = send(LEAVE);
-            _ = tcsetattr(io::stdin(), OptionalActions::Now, &found);
+            _ = tcsetattr(io::stdin(), OptionalActions::Now, &saved);
         }
     }
 
@@ -48,7 +48,7 @@ impl Screen {
         let in_colour = styled::wants_colour();
         let row =
             |(line, row): (&Line, usize)| format!("\x1b[{row}H\x1b[K{}", line.render(in_colour));
-        self.found
+        self.saved
             .as_ref()
             .map_or(Ok(()), |_| send(&lines.iter().zip(1..).map(row).collect::<String>()))
     }
@@ -56,7 +56,7 @@ impl Screen {
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        self.give_back();
+        self.restore();
     }
 }
 

@@ -6,30 +6,29 @@ use std::time::{Duration, Instant};
 
 use mainspring::record::{Kind, Record};
 
-use super::{Subject, dump, millis_between};
-use crate::protocol::{Activity, Cost, Frame, Loop};
-use crate::self_time::{stretches, whole_part};
+use super::dump;
+use super::inspected_loop::InspectedLoop;
+use crate::analysis::frames::Frame;
+use crate::analysis::self_time::stretches;
+use crate::protocol::{Activity, Cost, Loop, millis_between};
+use crate::records::CompleteRecords;
 
 const MAX_FRAMES: usize = 1 << 16;
 const MAX_LINES: usize = 256;
 
 #[derive(Default)]
-struct Tally {
+struct Totals {
     calls: u64,
-    total: Duration,
+    self_time: Duration,
     longest: Duration,
 }
 
-pub(super) fn of(subject: &Subject, window: Duration) -> Loop<Activity> {
-    let now = subject.recorder.handle().now();
-    let since = now - window.min(now - subject.since);
-    let (asleep, recording) = (subject.is_asleep(), subject.recorder.read_since(since));
-    let (horizon, ended) = whole_part(&recording);
+pub(super) fn of(inspected: &InspectedLoop, window: Duration) -> Loop<Activity> {
+    let now = inspected.recorder.handle().now();
+    let since = now - window.min(now - inspected.since);
+    let (asleep, recording) = (inspected.is_asleep(), inspected.recorder.read_since(since));
+    let CompleteRecords { horizon, records } = CompleteRecords::of(&recording);
     let (since, now) = (horizon.unwrap_or(since), recording.time());
-
-    let mut records: Vec<_> = ended.iter().chain(recording.running()).collect();
-    records.retain(|record| record.kind() != Kind::Barrier);
-    records.sort_by_key(|record| record.id());
 
     let mut frames: Vec<_> = records.iter().filter_map(|record| frame(record, now)).collect();
     frames.drain(..frames.len().saturating_sub(MAX_FRAMES));
@@ -39,7 +38,7 @@ pub(super) fn of(subject: &Subject, window: Duration) -> Loop<Activity> {
 
     let (window_ms, scenes) = (millis_between(since, now), dump::scenes(&recording));
     dump::of_loop(
-        subject,
+        inspected,
         &recording,
         asleep,
         Activity { window_ms, busy_ms, scenes, frames, lines },
@@ -60,27 +59,27 @@ fn frame(record: &Record, now: Instant) -> Option<Frame> {
 
 fn costs(records: &[&Record], since: Instant, now: Instant) -> Vec<Cost> {
     let line_of = |record: &Record| (record.origin().file(), record.origin().line(), record.kind());
-    let mut tallies = HashMap::<_, Tally>::new();
+    let mut by_line = HashMap::<_, Totals>::new();
     for record in records.iter().filter(|record| record.kind().is_callback()) {
-        tallies.entry(line_of(record)).or_default().calls += 1;
+        by_line.entry(line_of(record)).or_default().calls += 1;
     }
     for stretch in stretches(records.iter().map(|it| it.start()..it.end().unwrap_or(now))) {
-        if let Some(tally) = tallies.get_mut(&line_of(records[stretch.span])) {
+        if let Some(totals) = by_line.get_mut(&line_of(records[stretch.slice])) {
             let length = stretch.time.end - stretch.time.start.max(since);
-            tally.total += length;
-            tally.longest = tally.longest.max(length);
+            totals.self_time += length;
+            totals.longest = totals.longest.max(length);
         }
     }
 
-    let mut tallies: Vec<_> = tallies.into_iter().collect();
-    tallies.sort_by_key(|(line, tally)| (Reverse(tally.total), *line));
-    let millis = |span: Duration| span.as_micros() as f64 / 1e3;
-    let cost = |((file, line, kind), tally): ((&str, u32, Kind), Tally)| Cost {
+    let mut by_line: Vec<_> = by_line.into_iter().collect();
+    by_line.sort_by_key(|(line, totals)| (Reverse(totals.self_time), *line));
+    let millis = |time: Duration| time.as_micros() as f64 / 1e3;
+    let cost = |((file, line, kind), totals): ((&str, u32, Kind), Totals)| Cost {
         kind: kind.to_string(),
         origin: format!("{file}:{line}"),
-        calls: tally.calls,
-        self_ms: millis(tally.total),
-        longest_ms: millis(tally.longest),
+        calls: totals.calls,
+        self_ms: millis(totals.self_time),
+        longest_ms: millis(totals.longest),
     };
-    tallies.into_iter().map(cost).collect()
+    by_line.into_iter().map(cost).collect()
 }

@@ -3,32 +3,31 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use mainspring::record::{self, Reason, Record, Recording, Snapshot};
+use mainspring::record::{self, Record, Recording, Snapshot};
 use mainspring::scene::{OpenHold, OpenScene};
 
-use super::{Subject, millis_between};
+use super::inspected_loop::InspectedLoop;
 use crate::names::{self, Origin};
-use crate::protocol::{Barrier, Dump, Hold, Loop, Pending, Running, Scene};
+use crate::protocol::{Barrier, Dump, Hold, Loop, Pending, Reason, Running, Scene, millis_between};
 
-pub(super) fn of_all(subjects: &[Arc<Subject>], timeout: Duration) -> Vec<Loop<Dump>> {
+pub(super) fn of_all(loops: &[Arc<InspectedLoop>], timeout: Duration) -> Vec<Loop<Dump>> {
     let deadline = Instant::now() + timeout;
     // All are asked first, so that one stuck loop does not use up the others' time.
     // Asking wakes a loop, so whether it slept is read before.
-    let awaited: Vec<_> =
-        subjects.iter().map(|it| (it.is_asleep(), it.ask_for_snapshot())).collect();
-    let dumps = subjects.iter().zip(awaited).map(|(subject, (asleep, awaited))| {
+    let awaited: Vec<_> = loops.iter().map(|it| (it.is_asleep(), it.ask_for_snapshot())).collect();
+    let dumps = loops.iter().zip(awaited).map(|(inspected, (asleep, awaited))| {
         let snapshot = awaited.and_then(|awaited| awaited.wait_until(deadline));
-        let recording = subject.glance();
-        of_loop(subject, &recording, asleep, dump(&recording, snapshot.as_ref()))
+        let recording = inspected.read_running();
+        of_loop(inspected, &recording, asleep, dump(&recording, snapshot.as_ref()))
     });
     dumps.collect()
 }
 
 pub(super) fn of_loop<T>(
-    subject: &Subject,
+    inspected: &InspectedLoop,
     recording: &Recording,
     asleep: bool,
-    more: T,
+    details: T,
 ) -> Loop<T> {
     let running = |record: &Record| Running {
         kind: record.kind().to_string(),
@@ -37,7 +36,7 @@ pub(super) fn of_loop<T>(
         age_ms: millis_between(record.start(), recording.time()),
     };
     // Only a turn leaves a loop asleep when it ends.
-    let between_turns = asleep && recording.running().is_empty() && !subject.misses_a_run;
+    let between_turns = asleep && recording.running().is_empty() && !inspected.misses_a_run;
     let running = recording.running().iter().map(running).collect();
     Loop {
         thread: recording.thread(),
@@ -45,7 +44,7 @@ pub(super) fn of_loop<T>(
         asleep,
         between_turns,
         running,
-        more,
+        details,
     }
 }
 
@@ -81,12 +80,12 @@ fn dump(recording: &Recording, snapshot: Option<&Snapshot>) -> Dump {
 
 fn pending(work: &record::Pending, snapshot: &Snapshot) -> Pending {
     let reason = match work.reason() {
-        Reason::Barrier => "barrier",
-        Reason::Mode => "mode",
-        Reason::Scene => "scene",
-        Reason::Busy => "busy",
-        Reason::NotDue => "not_due",
-        _ => "other",
+        record::Reason::Barrier => Reason::Barrier,
+        record::Reason::Mode => Reason::Mode,
+        record::Reason::Scene => Reason::Scene,
+        record::Reason::Busy => Reason::Busy,
+        record::Reason::NotDue => Reason::NotDue,
+        _ => Reason::Other("other".to_owned()),
     };
     Pending {
         kind: work.kind().to_string(),
@@ -94,7 +93,7 @@ fn pending(work: &record::Pending, snapshot: &Snapshot) -> Pending {
         count: work.count(),
         due_in_ms: work.due().map(|due| millis_between(snapshot.time(), due)),
         modes: work.modes().iter().map(ToString::to_string).collect(),
-        reason: reason.to_owned(),
+        reason,
         held_by: work.held_by().map(|origin| Origin(origin).to_string()),
     }
 }

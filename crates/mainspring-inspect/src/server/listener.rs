@@ -1,4 +1,4 @@
-//! The thread that admits clients.
+//! The thread that accepts clients.
 
 use std::io::{self, ErrorKind};
 use std::net::Shutdown;
@@ -10,9 +10,11 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 
-use super::{Subjects, client, failure};
-use crate::Error;
+use super::connection;
+use super::inspected_loop::InspectedLoops;
+use crate::error::Error;
 use crate::folder::{Claim, Folder, is_same_user};
+use crate::protocol::{Failure, FailureKind};
 
 const MAX_CLIENTS: usize = 16;
 /// A client that cannot be accepted, for want of descriptors say, keeps the socket readable.
@@ -25,13 +27,15 @@ pub(super) struct Listener {
 }
 
 impl Listener {
-    pub(super) fn start(subjects: Arc<Subjects>) -> Result<Self, Error> {
+    pub(super) fn start(loops: Arc<InspectedLoops>) -> Result<Self, Error> {
         let (claim, socket) = Folder::open()?.listen()?;
         let spawn = || {
             let (stop, stopped) = UnixStream::pair()?;
             socket.set_nonblocking(true)?;
-            let door = Door { socket, stopped, subjects, seats: Arc::new(()) };
-            thread::Builder::new().name("mainspring-door".to_owned()).spawn(move || door.run())?;
+            let acceptor = Acceptor { socket, stopped, loops, permits: Arc::new(()) };
+            thread::Builder::new()
+                .name("mainspring-sock".to_owned())
+                .spawn(move || acceptor.run())?;
             io::Result::Ok(stop)
         };
         let stop = spawn().map_err(Error::at(&claim.socket))?;
@@ -50,15 +54,15 @@ impl Drop for Listener {
     }
 }
 
-struct Door {
+struct Acceptor {
     socket: UnixListener,
     stopped: UnixStream,
-    subjects: Arc<Subjects>,
-    /// Each client's thread has a clone.
-    seats: Arc<()>,
+    loops: Arc<InspectedLoops>,
+    /// Each client's thread has a clone, so the strong count is one more than the clients.
+    permits: Arc<()>,
 }
 
-impl Door {
+impl Acceptor {
     fn run(self) {
         loop {
             let mut waited_for = [
@@ -82,15 +86,18 @@ impl Door {
 
     fn admit(&self, stream: UnixStream) -> io::Result<()> {
         let refusal = if !is_same_user(&stream)? {
-            failure("forbidden", "the program serves only the user that runs it")
-        } else if Arc::strong_count(&self.seats) > MAX_CLIENTS {
-            failure("busy", format_args!("the program is serving {MAX_CLIENTS} clients already"))
+            Failure::new(FailureKind::Forbidden, "the program serves only the user that runs it")
+        } else if Arc::strong_count(&self.permits) > MAX_CLIENTS {
+            Failure::new(
+                FailureKind::Busy,
+                format_args!("the program is serving {MAX_CLIENTS} clients already"),
+            )
         } else {
-            let (subjects, seat) = (self.subjects.clone(), self.seats.clone());
+            let (loops, permit) = (self.loops.clone(), self.permits.clone());
             let serve = move || {
-                _ = client::serve(&stream, &subjects);
+                _ = connection::serve(&stream, &loops);
                 // Before the client sees the end, so that it can come straight back.
-                drop(seat);
+                drop(permit);
             };
             return thread::Builder::new()
                 .name("mainspring-peer".to_owned())
@@ -98,6 +105,6 @@ impl Door {
                 .map(drop);
         };
         stream.set_nonblocking(true)?;
-        client::reply::<()>(&stream, Err(refusal))
+        connection::reply::<()>(&stream, Err(refusal))
     }
 }

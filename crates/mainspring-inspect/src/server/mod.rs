@@ -5,95 +5,80 @@
 
 mod activity;
 mod call;
-mod client;
+mod connection;
 mod dump;
+mod inspected_loop;
 mod listener;
-mod subject;
+mod lock;
+mod objects;
 
 use std::cell::OnceCell;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::sync::{Arc, Mutex};
+
+use mainspring_reflect::Class;
 
 pub(crate) use self::call::Call;
+pub(crate) use self::inspected_loop::InspectedLoop;
+use self::inspected_loop::InspectedLoops;
 use self::listener::Listener;
-pub(crate) use self::subject::Subject;
-use crate::Error;
-use crate::protocol::Failure;
+use self::lock::lock;
+use crate::error::Error;
 
-/// There for as long as it has a subject. Only the loops' threads lock it, to join and to leave.
+/// There for as long as it serves a loop. Only the loops' threads lock it, to join and to leave.
 static SERVER: Mutex<Option<Server>> = Mutex::new(None);
 
 struct Server {
-    subjects: Arc<Subjects>,
+    loops: Arc<InspectedLoops>,
     listener: Listener,
-}
-
-#[derive(Default)]
-struct Subjects(Mutex<Vec<Arc<Subject>>>);
-
-impl Subjects {
-    fn all(&self) -> Vec<Arc<Subject>> {
-        lock(&self.0).clone()
-    }
-
-    /// One for each loop, which may have several inspectors.
-    fn loops(&self) -> Vec<Arc<Subject>> {
-        let mut loops = Vec::<Arc<Subject>>::new();
-        for subject in self.all() {
-            if loops.iter().all(|known| known.recorder.handle() != subject.recorder.handle()) {
-                loops.push(subject);
-            }
-        }
-        loops
-    }
 }
 
 /// A loop's place on the socket, which it leaves on drop.
 #[derive(Default)]
-pub(crate) struct Membership(OnceCell<Arc<Subject>>);
+pub(crate) struct Registration(OnceCell<Arc<InspectedLoop>>);
 
-impl Membership {
-    pub(crate) fn join(&self, subject: Arc<Subject>) -> Result<(), Error> {
+impl Registration {
+    pub(crate) fn join(&self, inspected: Arc<InspectedLoop>) -> Result<(), Error> {
         let mut slot = lock(&SERVER);
-        let server = match own(&mut slot) {
+        let server = match this_process(&mut slot) {
             Some(server) => server,
             None => {
-                let subjects = Arc::<Subjects>::default();
-                slot.insert(Server { listener: Listener::start(subjects.clone())?, subjects })
+                let loops = Arc::<InspectedLoops>::default();
+                slot.insert(Server { listener: Listener::start(loops.clone())?, loops })
             }
         };
-        lock(&server.subjects.0).push(self.0.get_or_init(|| subject).clone());
+        server.loops.add(self.0.get_or_init(|| inspected).clone());
         Ok(())
     }
 }
 
-impl Drop for Membership {
+impl Drop for Registration {
     fn drop(&mut self) {
         let mut slot = lock(&SERVER);
-        let (Some(subject), Some(server)) = (self.0.get(), own(&mut slot)) else { return };
-        lock(&server.subjects.0).retain(|other| !Arc::ptr_eq(other, subject));
-        if lock(&server.subjects.0).is_empty() {
+        let (Some(inspected), Some(server)) = (self.0.get(), this_process(&mut slot)) else {
+            return;
+        };
+        server.loops.remove(inspected);
+        if server.loops.all().is_empty() {
             *slot = None;
         }
     }
 }
 
+/// Adds an object to those of `inspected`, under a name that no loop of the process has taken.
+pub(crate) fn expose(inspected: &InspectedLoop, name: &str, class: Class) -> Result<(), Error> {
+    // Held to the end, so that two loops cannot both take a name.
+    let mut slot = lock(&SERVER);
+    let loops = this_process(&mut slot).map(|server| server.loops.all()).unwrap_or_default();
+    if loops.iter().any(|other| lock(&other.objects).contains_key(name)) {
+        return Err(Error::NameTaken { name: name.to_owned() });
+    }
+    lock(&inspected.objects).insert(name.to_owned(), class);
+    Ok(())
+}
+
 /// The server, unless there is none or this is a forked child, whose copy has no threads.
-fn own(slot: &mut Option<Server>) -> Option<&mut Server> {
+fn this_process(slot: &mut Option<Server>) -> Option<&mut Server> {
     // Not dropped: a daemon has closed those descriptors, and their numbers are others' by now.
     std::mem::forget(slot.take_if(|server| server.listener.is_inherited()));
     slot.as_mut()
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn failure(kind: &str, message: impl ToString) -> Failure {
-    Failure { kind: kind.to_owned(), message: message.to_string() }
-}
-
-/// To the microsecond, and negative if `to` is the earlier.
-fn millis_between(from: Instant, to: Instant) -> f64 {
-    ((to - from).as_micros() as f64 - (from - to).as_micros() as f64) / 1e3
 }

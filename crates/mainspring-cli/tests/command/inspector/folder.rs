@@ -71,7 +71,7 @@ fn the_socket_goes_with_the_guard_or_with_the_loop_and_can_come_back() {
     for serves in [0, 1, 0] {
         program.wait_for("step");
         assert_eq!((files_in(&program.folder()), program.ps().len()), (2 * serves, serves));
-        wait_until("the thread", || program.threads("mainspring-door").len() == serves);
+        wait_until("the thread", || program.threads("mainspring-sock").len() == serves);
         program.resume();
     }
 }

@@ -132,9 +132,9 @@ impl Program {
     }
 
     pub fn suspend(&self) {
-        wait_until("the server", || !self.threads("mainspring-door").is_empty());
+        wait_until("the server", || !self.threads("mainspring-sock").is_empty());
         self.signal(Signal::SIGSTOP);
-        wait_until("it to stop", || self.threads("mainspring-door")[0].contains("(stopped)"));
+        wait_until("it to stop", || self.threads("mainspring-sock")[0].contains("(stopped)"));
     }
 
     pub fn pid(&self) -> u32 {

@@ -98,7 +98,7 @@ fn an_idle_server_does_not_wake() {
     let program = Program::with_loop::<()>(|_, _| {});
     program.ask("dump", &[LONG]).success();
     let switches = || {
-        let status = program.threads("mainspring-door").remove(0);
+        let status = program.threads("mainspring-sock").remove(0);
         status.lines().find(|line| line.starts_with("voluntary_ctxt")).unwrap().to_owned()
     };
     wait_until("two quiet seconds", || {

@@ -9,6 +9,8 @@ use std::time::Instant;
 
 use mainspring::record::{Cause, Kind, Record, Recording};
 
+use crate::records::CompleteRecords;
+
 /// In nanoseconds. It outlasts the rounding of a start and a duration to fractional microseconds.
 pub(super) const STEP: u64 = 4;
 
@@ -41,16 +43,16 @@ pub(super) struct Post {
     pub(super) at: u64,
 }
 
-/// Measures nanoseconds from the start of the trace.
+/// The start of the trace, from which its times are counted.
 #[derive(Clone, Copy)]
-pub(super) struct Ruler(Instant);
+pub(super) struct TimeBase(Instant);
 
-impl Ruler {
+impl TimeBase {
     pub(super) fn from_earliest(times: impl Iterator<Item = Instant>) -> Self {
         Self(times.min().unwrap_or_else(Instant::now))
     }
 
-    pub(super) fn measure(self, time: Instant) -> u64 {
+    pub(super) fn nanos_at(self, time: Instant) -> u64 {
         (time - self.0).as_nanos() as u64
     }
 }
@@ -66,10 +68,7 @@ pub(super) fn tracks(recordings: &[Recording]) -> Vec<Track<'_>> {
 
 impl<'a> Track<'a> {
     fn new(tid: u32, recording: &'a Recording) -> Self {
-        let (horizon, ended) = crate::self_time::whole_part(recording);
-        let mut records: Vec<_> = ended.iter().chain(recording.running()).collect();
-        records.retain(|record| record.kind() != Kind::Barrier);
-        records.sort_by_key(|record| record.id());
+        let CompleteRecords { horizon, records } = CompleteRecords::of(recording);
 
         let mut registrations = HashSet::new();
         let slice = |record: &'a Record| {
@@ -102,10 +101,10 @@ impl<'a> Track<'a> {
         self.clip(starts.chain(posts).min().unwrap_or(self.recording.time()))
     }
 
-    fn add_edges(&self, track: usize, ruler: Ruler, edges: &mut Vec<Edge>) {
+    fn add_edges(&self, track: usize, base: TimeBase, edges: &mut Vec<Edge>) {
         let (mut time, mut rank) = (0, 0);
         let mut add = |slice, side, instant| {
-            (time, rank) = (ruler.measure(instant).max(time), rank + 2);
+            (time, rank) = (base.nanos_at(instant).max(time), rank + 2);
             edges.push(Edge { time, rank, track, slice, side });
             (time, rank)
         };
@@ -128,7 +127,7 @@ impl<'a> Track<'a> {
             self.slices.iter().enumerate().filter_map(|(n, it)| Some((n, it.post?)))
         {
             // A message is taken to begin when the last one ended, which may be just before its post.
-            let time = ruler.measure(self.clip(post.time)).min(begins[slice].0);
+            let time = base.nanos_at(self.clip(post.time)).min(begins[slice].0);
             let rank = self.poster_of(slice).map_or(0, |poster| begins[poster].1 + 1);
             edges.push(Edge { time, rank, track, slice, side: Side::Post });
         }
@@ -170,9 +169,9 @@ enum Side {
     End,
 }
 
-pub(super) fn place(tracks: &mut [Track<'_>], ruler: Ruler) {
+pub(super) fn place(tracks: &mut [Track<'_>], base: TimeBase) {
     let mut edges = Vec::new();
-    tracks.iter().enumerate().for_each(|(index, track)| track.add_edges(index, ruler, &mut edges));
+    tracks.iter().enumerate().for_each(|(index, track)| track.add_edges(index, base, &mut edges));
     edges.sort();
 
     let mut free = 0;

@@ -9,69 +9,75 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Subject, Subjects, activity, call, dump, failure};
+use super::call::Action;
+use super::inspected_loop::{InspectedLoop, InspectedLoops};
+use super::objects::{self, CallRequest};
+use super::{activity, dump};
 use crate::protocol::{
-    Failure, MAX_TIMEOUT_MS, Program, Question, REPLY_LIMIT, REQUEST_LIMIT, Reply, Request, Traced,
-    VERSION,
+    Failure, FailureKind, MAX_TIMEOUT_MS, Program, Question, REPLY_LIMIT, REQUEST_LIMIT, Reply,
+    Request, TraceSummary, VERSION,
 };
-use crate::{names, trace};
+use crate::{names, write};
 
 /// How long a client has to send its whole request, and to make room for more of the reply.
-const PATIENCE: Duration = Duration::from_secs(5);
+const IO_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(super) fn serve(stream: &UnixStream, subjects: &Subjects) -> io::Result<()> {
+pub(super) fn serve(stream: &UnixStream, loops: &InspectedLoops) -> io::Result<()> {
     // Some systems pass the listener's flag on.
     stream.set_nonblocking(false)?;
-    stream.set_write_timeout(Some(PATIENCE))?;
+    stream.set_write_timeout(Some(IO_TIMEOUT))?;
     let timeout = |millis: u64| Duration::from_millis(millis.min(MAX_TIMEOUT_MS));
     match read_request(stream) {
         Err(failure) => reply::<()>(stream, Err(failure)),
-        Ok(Question::Program) => reply(stream, Ok(program(subjects))),
+        Ok(Question::Program) => reply(stream, Ok(program(loops))),
         Ok(Question::Dump { timeout_ms }) => {
-            reply(stream, Ok(dump::of_all(&subjects.loops(), timeout(timeout_ms))))
+            reply(stream, Ok(dump::of_all(&loops.distinct(), timeout(timeout_ms))))
         }
         Ok(Question::Activity { window_ms }) => {
-            let (loops, window) = (subjects.loops(), Duration::from_millis(window_ms));
-            reply(stream, Ok(loops.iter().map(|it| activity::of(it, window)).collect::<Vec<_>>()))
+            let (distinct, window) = (loops.distinct(), Duration::from_millis(window_ms));
+            reply(
+                stream,
+                Ok(distinct.iter().map(|it| activity::of(it, window)).collect::<Vec<_>>()),
+            )
         }
-        Ok(Question::Trace) => send_trace(stream, subjects),
-        Ok(Question::Objects) => reply(stream, Ok(call::objects(&subjects.all(), stream))),
+        Ok(Question::Trace) => send_trace(stream, loops),
+        Ok(Question::Objects) => reply(stream, Ok(objects::list(&loops.all(), stream))),
         Ok(Question::Call { object, method, args, timeout_ms }) => {
-            let task = call::Task::Invoke { method, args };
-            let order = call::Order { object, task, timeout: timeout(timeout_ms) };
-            reply(stream, order.place(&subjects.all(), stream))
+            let action = Action::Invoke { method, args };
+            let request = CallRequest { object, action, timeout: timeout(timeout_ms) };
+            reply(stream, request.send_and_wait(&loops.all(), stream))
         }
     }
 }
 
 fn read_request(stream: &UnixStream) -> Result<Question, Failure> {
     let bad = |problem: &dyn std::fmt::Display| {
-        failure("bad_request", format_args!("the request {problem}"))
+        Failure::new(FailureKind::BadRequest, format_args!("the request {problem}"))
     };
-    let source = Impatient { stream, deadline: Instant::now() + PATIENCE };
+    let source = DeadlineReader { stream, deadline: Instant::now() + IO_TIMEOUT };
     let mut line = Vec::new();
     match BufReader::new(source.take(REQUEST_LIMIT as u64 + 1)).read_until(b'\n', &mut line) {
         Ok(0..=REQUEST_LIMIT) => {}
         Ok(_) => return Err(bad(&format_args!("is longer than {REQUEST_LIMIT} bytes"))),
-        Err(_) => return Err(bad(&format_args!("was not a whole line within {PATIENCE:?}"))),
+        Err(_) => return Err(bad(&format_args!("was not a whole line within {IO_TIMEOUT:?}"))),
     }
     let json: Value = serde_json::from_slice(&line)
         .map_err(|error| bad(&format_args!("is not JSON: {error}")))?;
     if let Some(version) = json["version"].as_u64().filter(|&version| version != VERSION) {
         let message = format_args!("the program speaks protocol version {VERSION}, not {version}");
-        return Err(failure("version", message));
+        return Err(Failure::new(FailureKind::Version, message));
     }
     let request = serde_json::from_value::<Request>(json);
     Ok(request.map_err(|error| bad(&format_args!("is not understood: {error}")))?.question)
 }
 
 /// A stream with one deadline for all of its reads.
-struct Impatient<'a> {
+struct DeadlineReader<'a> {
     stream: &'a UnixStream,
     deadline: Instant,
 }
 
-impl Read for Impatient<'_> {
+impl Read for DeadlineReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let left = self.deadline - Instant::now();
         if left.is_zero() {
@@ -89,25 +95,26 @@ pub(super) fn reply<T: Serialize>(
     let mut line = serde_json::to_vec(&answer.map_or_else(Reply::<T>::Error, Reply::Ok))?;
     if line.len() >= REPLY_LIMIT {
         let message = format_args!("it was done, but the answer is over {REPLY_LIMIT} bytes");
-        line = serde_json::to_vec(&Reply::<()>::Error(failure("too_large", message)))?;
+        line =
+            serde_json::to_vec(&Reply::<()>::Error(Failure::new(FailureKind::TooLarge, message)))?;
     }
     line.push(b'\n');
     out.write_all(&line)
 }
 
-fn program(subjects: &Subjects) -> Program {
-    let describe = |subject: &Arc<Subject>| {
-        let asleep = subject.is_asleep();
-        dump::of_loop(subject, &subject.glance(), asleep, ())
+fn program(loops: &InspectedLoops) -> Program {
+    let describe = |inspected: &Arc<InspectedLoop>| {
+        let asleep = inspected.is_asleep();
+        dump::of_loop(inspected, &inspected.read_running(), asleep, ())
     };
-    let loops = subjects.loops().iter().map(describe).collect();
+    let loops = loops.distinct().iter().map(describe).collect();
     Program { pid: std::process::id(), name: names::program(), loops }
 }
 
-fn send_trace(stream: &UnixStream, subjects: &Subjects) -> io::Result<()> {
-    let recordings: Vec<_> = subjects.loops().iter().map(|it| it.recorder.read()).collect();
+fn send_trace(stream: &UnixStream, loops: &InspectedLoops) -> io::Result<()> {
+    let recordings: Vec<_> = loops.distinct().iter().map(|it| it.recorder.read()).collect();
     let (mut out, mut events) = (BufWriter::with_capacity(1 << 16, stream), 0);
-    let sent = trace::for_each_event(&recordings, &mut |event| {
+    let sent = write::for_each_event(&recordings, &mut |event| {
         events += 1;
         serde_json::to_writer(&mut out, &Reply::<(), _>::Event(event))?;
         out.write_all(b"\n")
@@ -116,6 +123,6 @@ fn send_trace(stream: &UnixStream, subjects: &Subjects) -> io::Result<()> {
     sent.inspect_err(|_| _ = stream.shutdown(Shutdown::Both))?;
     let records = recordings.iter().map(|it| it.records().len() + it.running().len()).sum();
     let lost = recordings.iter().map(|it| it.lost()).sum();
-    reply(&mut out, Ok(Traced { events, records, lost }))?;
+    reply(&mut out, Ok(TraceSummary { events, records, lost }))?;
     out.flush()
 }

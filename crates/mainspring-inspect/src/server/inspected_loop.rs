@@ -8,10 +8,10 @@ use mainspring::Sender;
 use mainspring::record::{Recorder, Recording, Snapshot};
 use mainspring_reflect::Class;
 
-use super::{Call, SERVER, lock, own};
-use crate::Error;
+use super::call::Call;
+use super::lock::lock;
 
-pub(crate) struct Subject {
+pub(crate) struct InspectedLoop {
     pub(crate) recorder: Recorder,
     /// When the recorder began, on the loop's clock.
     pub(super) since: Instant,
@@ -19,12 +19,12 @@ pub(crate) struct Subject {
     pub(super) misses_a_run: bool,
     pub(super) calls: Sender<Call>,
     pub(super) objects: Mutex<BTreeMap<String, Class>>,
-    /// The last one asked for. Clients share it until it comes, so that requests do not pile up on
-    /// a stuck loop.
+    /// The last snapshot asked for. Clients share it until it comes, so that requests do not pile
+    /// up on a stuck loop.
     awaited: Mutex<Weak<AwaitedSnapshot>>,
 }
 
-impl Subject {
+impl InspectedLoop {
     pub(crate) fn new(recorder: Recorder, misses_a_run: bool, calls: Sender<Call>) -> Self {
         let since = recorder.handle().now();
         Self {
@@ -37,23 +37,12 @@ impl Subject {
         }
     }
 
-    pub(crate) fn expose(&self, name: &str, class: Class) -> Result<(), Error> {
-        // Held to the end, so that two loops cannot both take a name.
-        let mut slot = lock(&SERVER);
-        let subjects = own(&mut slot).map(|server| server.subjects.all()).unwrap_or_default();
-        if subjects.iter().any(|subject| lock(&subject.objects).contains_key(name)) {
-            return Err(Error::NameTaken { name: name.to_owned() });
-        }
-        lock(&self.objects).insert(name.to_owned(), class);
-        Ok(())
-    }
-
     pub(super) fn is_asleep(&self) -> bool {
         self.recorder.handle().is_waiting()
     }
 
     /// What is in progress, without the past.
-    pub(super) fn glance(&self) -> Recording {
+    pub(super) fn read_running(&self) -> Recording {
         self.recorder.read_since(self.recorder.handle().now())
     }
 
@@ -65,9 +54,38 @@ impl Subject {
         }
         let awaited = Arc::<AwaitedSnapshot>::default();
         *last = Arc::downgrade(&awaited);
-        let promise = awaited.clone();
-        self.recorder.handle().snapshot(move |snapshot| promise.keep(snapshot)).ok()?;
+        let shared = awaited.clone();
+        self.recorder.handle().snapshot(move |snapshot| shared.set(snapshot)).ok()?;
         Some(awaited)
+    }
+}
+
+/// Every inspector's loop in this process.
+#[derive(Default)]
+pub(super) struct InspectedLoops(Mutex<Vec<Arc<InspectedLoop>>>);
+
+impl InspectedLoops {
+    pub(super) fn add(&self, inspected: Arc<InspectedLoop>) {
+        lock(&self.0).push(inspected);
+    }
+
+    pub(super) fn remove(&self, inspected: &Arc<InspectedLoop>) {
+        lock(&self.0).retain(|other| !Arc::ptr_eq(other, inspected));
+    }
+
+    pub(super) fn all(&self) -> Vec<Arc<InspectedLoop>> {
+        lock(&self.0).clone()
+    }
+
+    /// One for each loop, which may have several inspectors.
+    pub(super) fn distinct(&self) -> Vec<Arc<InspectedLoop>> {
+        let mut distinct = Vec::<Arc<InspectedLoop>>::new();
+        for inspected in self.all() {
+            if distinct.iter().all(|known| known.recorder.handle() != inspected.recorder.handle()) {
+                distinct.push(inspected);
+            }
+        }
+        distinct
     }
 }
 
@@ -78,7 +96,7 @@ pub(super) struct AwaitedSnapshot {
 }
 
 impl AwaitedSnapshot {
-    fn keep(&self, snapshot: Snapshot) {
+    fn set(&self, snapshot: Snapshot) {
         *lock(&self.snapshot) = Some(snapshot);
         self.taken.notify_all();
     }
@@ -100,15 +118,15 @@ mod tests {
     fn a_stuck_loop_is_asked_for_one_snapshot_however_many_clients_give_up() {
         let main = RunLoop::<()>::new().unwrap();
         let calls = main.handler(|_, _, _| {});
-        let subject = Subject::new(main.record(8).unwrap(), false, calls.sender());
+        let inspected = InspectedLoop::new(main.record(8).unwrap(), false, calls.sender());
 
-        let first = Arc::downgrade(&subject.ask_for_snapshot().unwrap());
-        let second = subject.ask_for_snapshot().unwrap();
+        let first = Arc::downgrade(&inspected.ask_for_snapshot().unwrap());
+        let second = inspected.ask_for_snapshot().unwrap();
         assert!(first.ptr_eq(&Arc::downgrade(&second)));
         assert!(second.wait_until(Instant::now()).is_none());
 
         main.run_in(&mut (), Run::new(Mode::DEFAULT).limit(Default::default())).unwrap();
         assert!(second.wait_until(Instant::now()).is_some());
-        assert!(!Arc::ptr_eq(&second, &subject.ask_for_snapshot().unwrap()));
+        assert!(!Arc::ptr_eq(&second, &inspected.ask_for_snapshot().unwrap()));
     }
 }

@@ -1,0 +1,169 @@
+//! Turns recordings into a trace's events.
+
+mod async_span;
+mod layout;
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use mainspring::record::{Kind, Recording};
+
+use self::async_span::AsyncSpan;
+use self::layout::{STEP, Slice, TimeBase, Track};
+use crate::format::{
+    Args, BindingPoint, Event, LocalId, Micros, Phase, TraceFile, VERSION, category, metadata,
+};
+use crate::names::{self, Origin};
+
+/// Writes the recordings of one or more loops of this process as one trace, for
+/// [Perfetto](https://ui.perfetto.dev) and `mainspring report`.
+///
+/// It buffers its output. A big ring takes long enough to make a frame late, so call it on another
+/// thread, or once the loop has ended.
+///
+/// ```
+/// use mainspring::{Mode, RunLoop};
+///
+/// let main = RunLoop::<()>::new()?;
+/// let recorder = main.record(4096)?;
+/// main.post(|_, _| println!("hello"))?;
+/// main.run_in(&mut (), Mode::DEFAULT)?;
+///
+/// let mut trace = Vec::new(); // Or a file.
+/// mainspring_inspect::write_trace(&mut trace, &[recorder.read()])?;
+/// assert!(trace.starts_with(br#"{"traceEvents":["#));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// Those of `out`.
+pub fn write_trace(out: impl Write, recordings: &[Recording]) -> io::Result<()> {
+    let mut file = TraceFile::new(out);
+    for_each_event(recordings, &mut |event| file.push(event))?;
+    file.finish()
+}
+
+type Sink<'a> = &'a mut dyn FnMut(&Event<'_>) -> io::Result<()>;
+
+pub(crate) fn for_each_event(recordings: &[Recording], sink: Sink<'_>) -> io::Result<()> {
+    let mut tracks = layout::tracks(recordings);
+    let spans = async_span::gather(&tracks);
+    let starts = tracks.iter().map(Track::start).chain(spans.iter().map(|span| span.start));
+    let base = TimeBase::from_earliest(starts);
+    layout::place(&mut tracks, base);
+
+    let mut writer = Writer { sink, pid: std::process::id(), last_id: 0 };
+    writer.names(&tracks)?;
+    for track in &tracks {
+        track.slices.iter().try_for_each(|slice| writer.slice(track, slice))?;
+    }
+    spans.into_iter().try_for_each(|span| writer.async_span(span, base))
+}
+
+struct Writer<'a> {
+    sink: Sink<'a>,
+    pid: u32,
+    /// Of flows and async spans.
+    last_id: u64,
+}
+
+impl Writer<'_> {
+    fn names(&mut self, tracks: &[Track<'_>]) -> io::Result<()> {
+        let named = |name: String| Args { name: Some(name.into()), ..Args::default() };
+        let header = Args { version: Some(VERSION), ..Args::default() };
+        self.metadata(self.pid, metadata::HEADER, header)?;
+        self.metadata(self.pid, metadata::PROCESS_NAME, named(names::program()))?;
+        for Track { tid, recording, .. } in tracks {
+            let name = names::of_loop(recording);
+            self.metadata(*tid, metadata::THREAD_NAME, named(name.clone()))?;
+            self.metadata(
+                *tid,
+                metadata::LOOP,
+                Args { lost: Some(recording.lost()), ..named(name) },
+            )?;
+        }
+
+        let posts = tracks.iter().flat_map(|track| &track.slices).filter_map(|slice| slice.post);
+        let mut posters: BTreeSet<u32> = posts.map(|post| post.tid).collect();
+        posters.retain(|&tid| tracks.iter().all(|track| track.tid != tid));
+        for (tid, name) in posters.into_iter().filter_map(|it| Some((it, names::of_thread(it)?))) {
+            self.metadata(tid, metadata::THREAD_NAME, named(name))?;
+        }
+        Ok(())
+    }
+
+    fn metadata(&mut self, tid: u32, name: &str, args: Args<'_>) -> io::Result<()> {
+        let event = self.event(Phase::Metadata, tid, category::METADATA, name, 0);
+        (self.sink)(&Event { args: Some(args), ..event })
+    }
+
+    fn slice(&mut self, track: &Track<'_>, slice: &Slice<'_>) -> io::Result<()> {
+        let record = slice.record;
+        let (kind, origin) = (record.kind(), Origin(record.origin()).to_string());
+        let (start, end) = track.extent(record);
+        let name = match kind {
+            Kind::Run => format!("run in {}", record.mode()),
+            _ => format!("{kind} {origin}"),
+        };
+        let args = Args {
+            origin: Some(origin.clone()),
+            mode: Some(record.mode().name().into()),
+            waited_us: record.due().map(|due| Micros::between(due, start)),
+            spare_us: record.deadline().map(|deadline| Micros::between(end, deadline)),
+            earlier_us: Micros::clipped(record.start(), start),
+            open: record.end().is_none(),
+            ..Args::default()
+        };
+        let event = self.event(Phase::Complete, track.tid, kind.name(), &name, slice.begin);
+        let dur = Micros::from_nanos(slice.end - slice.begin);
+        (self.sink)(&Event { dur: Some(dur), args: Some(args), ..event })?;
+
+        let Some(post) = slice.post else { return Ok(()) };
+        // An arrow joins two slices, so the post needs one of its own.
+        let earlier_us = Micros::clipped(post.time, track.clip(post.time));
+        let args = Args { origin: Some(origin), earlier_us, ..Args::default() };
+        let name = format!("post {kind}");
+        let marker = self.event(Phase::Complete, post.tid, category::POST, &name, post.at);
+        (self.sink)(&Event { dur: Some(Micros(0.0)), args: Some(args), ..marker })?;
+
+        let id = Some(self.next_id());
+        let tail = self.event(Phase::FlowStart, post.tid, category::POST, "post", post.at);
+        (self.sink)(&Event { id, ..tail })?;
+        let head = self.event(Phase::FlowEnd, track.tid, category::POST, "post", slice.begin);
+        (self.sink)(&Event { id, bp: Some(BindingPoint::Enclosing), ..head })
+    }
+
+    fn async_span(&mut self, span: AsyncSpan, base: TimeBase) -> io::Result<()> {
+        let AsyncSpan { category, title, start, end, args, .. } = span;
+        let id2 = Some(LocalId { local: self.next_id() });
+        let start = base.nanos_at(start);
+        let end = base.nanos_at(end).max(start + STEP);
+        let opening = self.event(Phase::AsyncBegin, self.pid, category, &title, start);
+        (self.sink)(&Event { id2, args: Some(args), ..opening })?;
+        let closing = self.event(Phase::AsyncEnd, self.pid, category, &title, end);
+        (self.sink)(&Event { id2, ..closing })
+    }
+
+    fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    /// An event with only the fields that every phase has.
+    fn event<'a>(&self, ph: Phase, tid: u32, cat: &'a str, name: &'a str, nanos: u64) -> Event<'a> {
+        Event {
+            name: Cow::Borrowed(name),
+            cat: Cow::Borrowed(cat),
+            pid: self.pid,
+            tid,
+            ts: Some(Micros::from_nanos(nanos)),
+            ph,
+            dur: None,
+            id: None,
+            bp: None,
+            id2: None,
+            args: None,
+        }
+    }
+}

@@ -4,10 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::call::Fit;
-use crate::class::FieldRoot;
 use crate::define::{Passing, Projection, Slot};
+use crate::hierarchy::{FieldRoot, Path};
 use crate::method::NEEDS_ACCESS;
-use crate::world::Path;
 use crate::{Class, Error, ErrorKind, FieldDef, Mut, Registry, Type, Value};
 
 /// A field of a class: a copy of its root, with an accessibility of its own.
@@ -108,15 +107,17 @@ impl Field {
         if matches!(receiver, Value::Unit | Value::None) {
             return Err(self.error(ErrorKind::NoReceiver, "needs a receiver"));
         }
-        let world = self.registry.read();
+        let hierarchy = self.registry.read();
         loop {
             let target = receiver.as_ref();
-            let is_instance = |of| receiver.is_reference() && world.is_subtype(of, class.id());
-            let instance = self.registry.class_in(&world, target).filter(|&of| is_instance(of));
-            if let Some(path) = instance.and_then(|_| world.path(target.state().ty(), def.owner)) {
+            let is_instance = |of| receiver.is_reference() && hierarchy.is_subtype(of, class.id());
+            let instance = self.registry.class_in(&hierarchy, target).filter(|&of| is_instance(of));
+            if let Some(path) =
+                instance.and_then(|_| hierarchy.path(target.state().ty(), def.owner))
+            {
                 return Ok((def, path));
             }
-            if let Err(why) = world.narrow(receiver) {
+            if let Err(why) = hierarchy.narrow(receiver) {
                 return Err(self.wrong_receiver(receiver, passing).and(why.remedy()));
             }
         }

@@ -43,26 +43,28 @@ mod error;
 #[doc(hidden)]
 pub mod expansion;
 mod field;
+mod hierarchy;
 #[cfg(feature = "serde")]
 mod json;
 mod method;
 mod name;
 #[cfg(all(feature = "native", target_os = "linux"))]
 pub mod native;
+mod register;
 mod registry;
 mod tier;
 mod value;
-mod world;
 
 #[doc = include_str!("reflect.md")]
 pub use mainspring_macros::reflect;
 
 pub use crate::call::Call;
-pub use crate::class::{Class, ClassKind, Member, MemberKind};
+pub use crate::class::Class;
 pub use crate::constructor::Constructor;
-pub use crate::define::{ClassDef, ConstructorDef, FieldDef, MethodDef, Param};
+pub use crate::define::{ClassDef, ClassKind, ConstructorDef, FieldDef, MethodDef, Param};
 pub use crate::error::{BoxError, Error, ErrorKind};
 pub use crate::field::Field;
+pub use crate::hierarchy::{Member, MemberKind};
 pub use crate::method::Method;
 pub use crate::registry::Registry;
 pub use crate::tier::{Threshold, Tier};

@@ -4,10 +4,10 @@ use std::fmt;
 use std::mem::{self, ManuallyDrop};
 use std::sync::Arc;
 
-use crate::call::{Callee, Frame, attempt, rarely};
-use crate::class::Root;
+use crate::call::{CallFrame, Callee, call_thunk, unlikely};
+use crate::define::{Status, Thunk};
 use crate::error::list;
-use crate::expansion::{Status, Thunk};
+use crate::hierarchy::Root;
 use crate::{Args, Class, Error, ErrorKind, MemberKind, Param, Registry, Tier, Type, Value};
 
 /// A method of a class: a copy of its root, with an accessibility of its own.
@@ -88,13 +88,13 @@ impl Method {
             (ManuallyDrop::new(receiver), ManuallyDrop::new(Value::Unit));
         let status = match thunk {
             Some(thunk) => {
-                attempt(thunk, Frame { receiver: &mut receiver, args, result: &mut result })
+                call_thunk(thunk, CallFrame { receiver: &mut receiver, args, result: &mut result })
             }
             None => Status::Mismatch,
         };
         match status {
             Status::Returned => mem::forget(status),
-            status => rarely(self).finish(status, &mut receiver, args, &mut result)?,
+            status => unlikely(self).finish(status, &mut receiver, args, &mut result)?,
         }
         Ok(Value::from_slot(&mut result))
     }
@@ -102,13 +102,13 @@ impl Method {
     #[inline(always)]
     fn direct(&self, receiver: &Value<'_>) -> Option<Thunk> {
         if self.is_locked || self.root.is_stale() {
-            return rarely(None);
+            return unlikely(None);
         }
         self.root.accessor.direct(match receiver {
             Value::Mut(target) => Some(target.ty().bits()),
             Value::Ref(target) => Some(target.ty().bits()),
             Value::Unit => None,
-            _ => return rarely(None),
+            _ => return unlikely(None),
         })
     }
 
@@ -121,7 +121,7 @@ impl Method {
         args: &mut [Value<'a>],
         result: &mut Value<'a>,
     ) -> Result<(), Error> {
-        let Emptied(receiver, args) = &mut Emptied(receiver, args);
+        let ClearOnDrop(receiver, args) = &mut ClearOnDrop(receiver, args);
         if !matches!(status, Status::Mismatch) {
             return Err(self.callee().failure(status));
         }
@@ -129,7 +129,7 @@ impl Method {
             return current.finish(Status::Mismatch, receiver, args, result);
         }
         self.check_access()?;
-        self.root.accessor.call(&self.callee(), Frame { receiver, args, result })
+        self.root.accessor.call(&self.callee(), CallFrame { receiver, args, result })
     }
 
     /// What has taken this one's place, if a redefinition has overtaken it.
@@ -214,9 +214,9 @@ pub(crate) const NEEDS_ACCESS: &str =
     "is private: call `set_accessible(true)` on this handle first";
 
 /// Drops what is left in the slots of a call, however it ends.
-struct Emptied<'a, 's>(&'s mut Value<'a>, &'s mut [Value<'a>]);
+struct ClearOnDrop<'a, 's>(&'s mut Value<'a>, &'s mut [Value<'a>]);
 
-impl Drop for Emptied<'_, '_> {
+impl Drop for ClearOnDrop<'_, '_> {
     #[inline(always)]
     fn drop(&mut self) {
         let empty = |slot: &mut Value<'_>| {

@@ -30,9 +30,9 @@ impl NameKey {
         self.length <= 16
     }
 
-    /// A place among 256 for the name and `salt`.
+    /// A bucket among 256 for the name and `salt`.
     #[inline(always)]
-    pub fn place(self, salt: u64) -> u8 {
+    pub fn bucket(self, salt: u64) -> u8 {
         let mixed = self.head ^ self.tail.rotate_left(29) ^ salt.wrapping_add(self.length as u64);
         // The top bits of a product depend on all the others.
         (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as u8

@@ -6,9 +6,10 @@ use std::sync::{Arc, LazyLock, PoisonError, RwLock, RwLockReadGuard};
 
 use crate::define::Projection;
 use crate::expansion::Part;
+use crate::hierarchy::{ClassId, Hierarchy, Identity, Opaque, Path, Retired};
 use crate::name::NameKey;
+use crate::tier::AtomicThreshold;
 use crate::value::RustType;
-use crate::world::{ClassId, Identity, Opaque, Path, Retired, World};
 use crate::{Class, ClassDef, Error, ErrorKind, Member, Mut, Ref, Threshold};
 
 /// A set of classes with different names. Clones are the same registry.
@@ -37,31 +38,32 @@ pub struct Registry {
 }
 
 struct Shared {
-    world: RwLock<Arc<World>>,
-    /// That of `world`, readable without the lock.
+    hierarchy: RwLock<Arc<Hierarchy>>,
+    /// That of `hierarchy`, readable without the lock.
     epoch: AtomicU64,
-    /// Those of `world`, where they can be borrowed without the lock.
+    /// Those of `hierarchy`, where they can be borrowed without the lock.
     identities: boxcar::Vec<Arc<Identity>>,
     /// By the hash of a name, the class that last answered to such a name.
     hints: [AtomicU32; 256],
-    /// A number of calls, or `NEVER`.
-    threshold: AtomicU64,
+    threshold: AtomicThreshold,
 }
 
-const NEVER: u64 = u64::MAX;
 const NO_HINT: u32 = u32::MAX;
 
-static GLOBAL: LazyLock<Shared> = LazyLock::new(|| Shared::new(World::linked()));
+static GLOBAL: LazyLock<Shared> = LazyLock::new(|| Shared::new(Hierarchy::linked()));
 
 impl Shared {
-    fn new(mut world: World) -> Self {
-        world.epoch = new_epoch();
+    fn new(mut hierarchy: Hierarchy) -> Self {
+        hierarchy.epoch = new_epoch();
         Self {
-            epoch: world.epoch.into(),
-            identities: world.classes().map(|class| world.identity(class).clone()).collect(),
-            world: RwLock::new(Arc::new(world)),
+            epoch: hierarchy.epoch.into(),
+            identities: hierarchy
+                .classes()
+                .map(|class| hierarchy.identity(class).clone())
+                .collect(),
+            hierarchy: RwLock::new(Arc::new(hierarchy)),
             hints: [const { AtomicU32::new(NO_HINT) }; 256],
-            threshold: encode(Threshold::default()).into(),
+            threshold: AtomicThreshold::new(Threshold::default()),
         }
     }
 }
@@ -69,7 +71,7 @@ impl Shared {
 impl Registry {
     /// An empty registry.
     pub fn new() -> Self {
-        Self { own: Some(Arc::new(Shared::new(World::default()))) }
+        Self { own: Some(Arc::new(Shared::new(Hierarchy::default()))) }
     }
 
     /// The registry that the whole process shares.
@@ -90,7 +92,7 @@ impl Registry {
 
     fn class_id(&self, name: &str) -> Result<ClassId, Error> {
         let (shared, key) = (self.shared(), NameKey::new(name));
-        let hint = &shared.hints[usize::from(key.place(0))];
+        let hint = &shared.hints[usize::from(key.bucket(0))];
         let id = hint.load(Ordering::Relaxed);
         let is_named =
             |known: &Identity| known.key == key && (key.is_whole() || *known.name == *name);
@@ -102,7 +104,7 @@ impl Registry {
 
     #[cold]
     fn find_class(&self, name: &str, hint: &AtomicU32) -> Result<ClassId, Error> {
-        let id = self.world().by_name(name)?;
+        let id = self.hierarchy().by_name(name)?;
         hint.store(id.0, Ordering::Relaxed);
         self.handle(id).initialise().map(|()| id)
     }
@@ -117,7 +119,7 @@ impl Registry {
     }
 
     pub(crate) fn class_by_type(&self, rust: &RustType) -> Result<Class, Error> {
-        let id = self.world().by_type(rust).ok_or_else(|| World::unknown_type(rust))?;
+        let id = self.hierarchy().by_type(rust).ok_or_else(|| Hierarchy::unknown_type(rust))?;
         self.handle(id).initialised()
     }
 
@@ -149,7 +151,7 @@ impl Registry {
 
     /// All classes and interfaces, by name. No initialiser runs.
     pub fn classes(&self) -> Vec<Class> {
-        let mut classes: Vec<_> = self.world().classes().map(|id| self.handle(id)).collect();
+        let mut classes: Vec<_> = self.hierarchy().classes().map(|id| self.handle(id)).collect();
         classes.sort_by(|a, b| a.name().cmp(b.name()));
         classes
     }
@@ -164,15 +166,27 @@ impl Registry {
     ///
     /// If nothing of `T` is marked, or another class has its name.
     pub fn register<T: ?Sized + 'static>(&self) -> Result<Class, Error> {
-        self.register_parts(RustType::of::<T>(), &[])
+        self.__register_parts::<T>(&[])
     }
 
-    pub(crate) fn register_parts(
+    /// The work of [`register!`](crate::register).
+    #[doc(hidden)]
+    pub fn __register_parts<T: ?Sized + 'static>(
+        &self,
+        parts: &[Option<&'static Part>],
+    ) -> Result<Class, Error> {
+        self.register_type(RustType::of::<T>(), parts)
+    }
+
+    /// Not generic, so that each registered type adds little code.
+    fn register_type(
         &self,
         rust: &'static RustType,
-        parts: &[&'static Part],
+        parts: &[Option<&'static Part>],
     ) -> Result<Class, Error> {
-        self.edit(|world, retired| world.register(rust, parts, retired)).map(|id| self.handle(id))
+        let parts: Vec<_> = parts.iter().copied().flatten().collect();
+        self.edit(|hierarchy, retired| hierarchy.register(rust, &parts, retired))
+            .map(|id| self.handle(id))
     }
 
     /// Adds a class made from closures.
@@ -182,8 +196,8 @@ impl Registry {
     /// If another class has its name or Rust type, a supertype is missing or of the wrong kind, an
     /// interface has a constructor, or a private method or one of a concrete class is abstract.
     pub fn define(&self, mut def: ClassDef) -> Result<Class, Error> {
-        def.members.settle();
-        self.edit(|world, _| world.define(&def)).map(|id| self.handle(id))
+        def.members.normalise();
+        self.edit(|hierarchy, _| hierarchy.define(&def)).map(|id| self.handle(id))
     }
 
     /// Replaces all members of the class that has the name of `def`, and drops its cache.
@@ -198,8 +212,8 @@ impl Registry {
     /// If there is no such class, or `def` is of another kind or names a supertype that the class
     /// lacks. It need not name those that the class has. Otherwise as [`define`](Self::define).
     pub fn redefine(&self, mut def: ClassDef) -> Result<Class, Error> {
-        def.members.settle();
-        self.edit(|world, retired| world.redefine(&def, retired)).map(|id| self.handle(id))
+        def.members.normalise();
+        self.edit(|hierarchy, retired| hierarchy.redefine(&def, retired)).map(|id| self.handle(id))
     }
 
     /// Hides, from all later lookups and listings, each member for which `filter` is true.
@@ -208,21 +222,20 @@ impl Registry {
     /// supertype's method reaches it. `filter` is asked when a class builds its cache, and must not
     /// look members up.
     pub fn hide(&self, filter: impl Fn(&Member<'_>) -> bool + Send + Sync + 'static) {
-        self.edit(|world, retired| {
-            world.filters.push(Arc::new(filter));
-            world.classes().for_each(|class| world.drop_cache(class, retired));
+        self.edit(|hierarchy, retired| {
+            hierarchy.filters.push(Arc::new(filter));
+            hierarchy.classes().for_each(|class| hierarchy.drop_cache(class, retired));
         });
     }
 
     /// When the accessors of this registry inflate.
     pub fn threshold(&self) -> Threshold {
-        let calls = self.shared().threshold.load(Ordering::Relaxed);
-        u32::try_from(calls).map_or(Threshold::Never, Threshold::After)
+        self.shared().threshold.get()
     }
 
     /// Sets when they inflate. Those that have inflated stay so, until their cache is dropped.
     pub fn set_threshold(&self, threshold: Threshold) {
-        self.shared().threshold.store(encode(threshold), Ordering::Relaxed);
+        self.shared().threshold.set(threshold);
     }
 
     #[inline]
@@ -244,40 +257,46 @@ impl Registry {
         &self.shared().identities[class.0 as usize]
     }
 
-    pub(crate) fn world(&self) -> Arc<World> {
+    pub(crate) fn hierarchy(&self) -> Arc<Hierarchy> {
         self.read().clone()
     }
 
-    /// The world, more cheaply, for work that neither runs nor drops anything of the user's.
-    pub(crate) fn read(&self) -> RwLockReadGuard<'_, Arc<World>> {
-        self.shared().world.read().unwrap_or_else(PoisonError::into_inner)
+    /// The hierarchy, more cheaply, for work that neither runs nor drops anything of the user's.
+    pub(crate) fn read(&self) -> RwLockReadGuard<'_, Arc<Hierarchy>> {
+        self.shared().hierarchy.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Changes the world, in place unless someone is looking at it.
-    pub(crate) fn edit<R>(&self, change: impl FnOnce(&mut World, &mut Retired) -> R) -> R {
+    /// Changes the hierarchy, in place unless someone is looking at it.
+    pub(crate) fn edit<R>(&self, change: impl FnOnce(&mut Hierarchy, &mut Retired) -> R) -> R {
         let shared = self.shared();
         // Declared before the lock's guard, and so dropped after it.
         let mut retired = Retired::new();
-        let mut current = shared.world.write().unwrap_or_else(PoisonError::into_inner);
-        let world = Arc::make_mut(&mut current);
-        world.epoch = new_epoch();
-        shared.epoch.store(world.epoch, Ordering::Relaxed);
-        let result = change(world, &mut retired);
-        for class in shared.identities.count()..world.classes().len() {
-            shared.identities.push(world.identity(ClassId(class as u32)).clone());
+        let mut current = shared.hierarchy.write().unwrap_or_else(PoisonError::into_inner);
+        let hierarchy = Arc::make_mut(&mut current);
+        hierarchy.epoch = new_epoch();
+        shared.epoch.store(hierarchy.epoch, Ordering::Relaxed);
+        let result = change(hierarchy, &mut retired);
+        for class in shared.identities.count()..hierarchy.classes().len() {
+            shared.identities.push(hierarchy.identity(ClassId(class as u32)).clone());
         }
         result
     }
 
     /// The class of what `value` points at.
-    pub(crate) fn class_in(&self, world: &World, value: Ref<'_>) -> Option<ClassId> {
-        self.runtime_class_of(value).or_else(|| world.by_type(value.state().ty()))
+    pub(crate) fn class_in(&self, hierarchy: &Hierarchy, value: Ref<'_>) -> Option<ClassId> {
+        self.runtime_class_of(value).or_else(|| hierarchy.by_type(value.state().ty()))
     }
 
     /// Whether what `value` points at is an instance of `of`, by its type or by that behind it.
-    pub(crate) fn is_instance_in(&self, world: &World, value: Ref<'_>, of: ClassId) -> bool {
-        let is_of = |value| self.class_in(world, value).is_some_and(|it| world.is_subtype(it, of));
-        is_of(value) || world.concrete(value).is_ok_and(is_of)
+    pub(crate) fn is_instance_in(
+        &self,
+        hierarchy: &Hierarchy,
+        value: Ref<'_>,
+        of: ClassId,
+    ) -> bool {
+        let is_of =
+            |value| self.class_in(hierarchy, value).is_some_and(|it| hierarchy.is_subtype(it, of));
+        is_of(value) || hierarchy.concrete(value).is_ok_and(is_of)
     }
 
     #[inline]
@@ -334,13 +353,6 @@ impl fmt::Debug for Registry {
             .field("classes", &self.shared().identities.count())
             .field("threshold", &self.threshold())
             .finish_non_exhaustive()
-    }
-}
-
-fn encode(threshold: Threshold) -> u64 {
-    match threshold {
-        Threshold::After(calls) => calls.into(),
-        Threshold::Never => NEVER,
     }
 }
 

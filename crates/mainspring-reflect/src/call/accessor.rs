@@ -8,10 +8,10 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::table::Table;
-use super::{Callee, Frame, Target, rarely};
-use crate::expansion::Thunk;
+use super::{CallFrame, Callee, Target, unlikely};
+use crate::define::Thunk;
+use crate::hierarchy::ClassId;
 use crate::value::RustType;
-use crate::world::ClassId;
 use crate::{Error, ErrorKind, Threshold, Tier, Value};
 
 #[derive(Default)]
@@ -32,7 +32,7 @@ struct Inflated {
 }
 
 const THUNKS: usize = 16;
-/// How many places a thunk may take.
+/// How many buckets a thunk may take.
 const WINDOW: u64 = 4;
 
 /// All about a receiver that decides which body runs, and how it gets its `self`.
@@ -55,13 +55,13 @@ impl Accessor {
     /// the accessor has inflated and knows of one.
     #[inline(always)]
     pub fn direct(&self, receiver: Option<u64>) -> Option<Thunk> {
-        let Some(inflated) = self.inflated.get() else { return rarely(None) };
+        let Some(inflated) = self.inflated.get() else { return unlikely(None) };
         let Some(hash) = receiver else { return inflated.static_thunk };
-        for place in inflated.places(hash) {
-            match place.get() {
+        for bucket in inflated.buckets(hash) {
+            match bucket.get() {
                 Some(&(there, thunk)) if there == hash => return Some(thunk),
-                Some(_) => rarely(()),
-                None => return rarely(inflated.static_thunk),
+                Some(_) => unlikely(()),
+                None => return unlikely(inflated.static_thunk),
             }
         }
         None
@@ -69,7 +69,7 @@ impl Accessor {
 
     /// Makes any call, in either tier.
     #[inline(always)]
-    pub fn call(&self, callee: &Callee<'_>, frame: Frame<'_, '_>) -> Result<(), Error> {
+    pub fn call(&self, callee: &Callee<'_>, frame: CallFrame<'_, '_>) -> Result<(), Error> {
         let inflated = match self.inflated.get() {
             None => self.count(callee)?,
             Some(inflated) => Some(&**inflated),
@@ -117,7 +117,7 @@ impl Accessor {
 
 impl Inflated {
     #[inline(always)]
-    fn places(&self, hash: u64) -> impl Iterator<Item = &OnceLock<(u64, Thunk)>> {
+    fn buckets(&self, hash: u64) -> impl Iterator<Item = &OnceLock<(u64, Thunk)>> {
         (0..WINDOW).map(move |step| &self.thunks[hash.wrapping_add(step) as usize % THUNKS])
     }
 
@@ -138,14 +138,14 @@ impl Inflated {
     /// A trait object that must be narrowed comes here at each call, as its type tells no class.
     #[inline(never)]
     fn resolve(&self, callee: &Callee<'_>, receiver: &mut Value<'_>) -> Result<&Target, Error> {
-        let world = callee.registry.read();
-        let class = callee.receiver_class(&world, receiver)?;
+        let hierarchy = callee.registry.read();
+        let class = callee.receiver_class(&hierarchy, receiver)?;
         let key = Key::of(callee, receiver);
         if let Some(target) = self.find(key) {
             return Ok(target);
         }
-        let target = callee.select(&world, class, receiver.as_ref())?;
-        drop(world);
+        let target = callee.select(&hierarchy, class, receiver.as_ref())?;
+        drop(hierarchy);
         Ok(self.add(key, target))
     }
 
@@ -154,7 +154,7 @@ impl Inflated {
         let takes_it_as_is = key.runtime_class.is_none() && target.path.is_empty();
         if let Some(thunk) = target.def.thunk().filter(|_| takes_it_as_is) {
             let hash = key.state.bits();
-            self.places(hash).any(|place| place.get_or_init(|| (hash, thunk)).0 == hash);
+            self.buckets(hash).any(|bucket| bucket.get_or_init(|| (hash, thunk)).0 == hash);
         }
         &self.targets.insert(key.hash(), (key, target), |(there, _)| *there == key).1
     }

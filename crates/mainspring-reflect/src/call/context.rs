@@ -2,8 +2,8 @@
 
 use std::mem;
 
+use crate::hierarchy::ClassId;
 use crate::value::{RustType, mismatch};
-use crate::world::ClassId;
 use crate::{Class, Error, ErrorKind, Registry, Value};
 
 /// The receiver and the arguments of a call to a closure. [`ClassDef`](crate::ClassDef) has an

@@ -47,7 +47,7 @@ impl Registry {
         }
         let (fits, object) = match mem::take(value) {
             Value::Object(object) if object.state().ty() == ty => (true, object),
-            Value::Object(object) => match self.world().box_as(object, ty) {
+            Value::Object(object) => match self.hierarchy().box_as(object, ty) {
                 Ok(boxed) => (true, boxed),
                 Err(object) => (false, object),
             },
@@ -112,8 +112,10 @@ impl Registry {
                 return copy_as(value, rust);
             }
         }
-        let world = self.read();
-        world.class_of(ty).is_some_and(|wanted| self.is_instance_in(&world, value.as_ref(), wanted))
+        let hierarchy = self.read();
+        hierarchy
+            .class_of(ty)
+            .is_some_and(|wanted| self.is_instance_in(&hierarchy, value.as_ref(), wanted))
     }
 }
 

@@ -12,10 +12,9 @@ use std::{fmt, iter, mem};
 pub(crate) use self::accessor::Accessor;
 pub use self::context::Call;
 pub(crate) use self::fit::Fit;
-use crate::define::{Body, Closure, Projection, Slot};
+use crate::define::{Body, Closure, Projection, Slot, Status, Thunk};
 use crate::error::list;
-use crate::expansion::{Status, Thunk};
-use crate::world::{ClassId, NoBody, Path, World};
+use crate::hierarchy::{ClassId, Hierarchy, NoBody, Path};
 use crate::{Error, ErrorKind, MethodDef, Param, Ref, Registry, Value};
 
 /// The method that a caller named.
@@ -26,7 +25,7 @@ pub(crate) struct Callee<'m> {
 }
 
 /// The slots of one call.
-pub(crate) struct Frame<'a, 's> {
+pub(crate) struct CallFrame<'a, 's> {
     pub receiver: &'s mut Value<'a>,
     pub args: &'s mut [Value<'a>],
     /// It holds `()` until a body has returned.
@@ -42,28 +41,31 @@ struct Target {
 }
 
 /// A borrowed [`Target`].
-struct Chosen<'t> {
+struct TargetRef<'t> {
     class: ClassId,
     def: &'t MethodDef,
     path: &'t Path,
 }
 
 impl Target {
-    fn get(&self) -> Chosen<'_> {
-        Chosen { class: self.class, def: &self.def, path: &self.path }
+    fn get(&self) -> TargetRef<'_> {
+        TargetRef { class: self.class, def: &self.def, path: &self.path }
     }
 }
 
 /// Tells the compiler that the branch which yields `value` is seldom taken.
 #[cold]
 #[inline]
-pub(crate) fn rarely<T>(value: T) -> T {
+pub(crate) fn unlikely<T>(value: T) -> T {
     value
 }
 
 /// Runs a thunk. Whoever catches a panic may see the receiver half changed, as after any other.
 #[inline(always)]
-pub(crate) fn attempt(thunk: Thunk, Frame { receiver, args, result }: Frame<'_, '_>) -> Status {
+pub(crate) fn call_thunk(
+    thunk: Thunk,
+    CallFrame { receiver, args, result }: CallFrame<'_, '_>,
+) -> Status {
     let status = panic::catch_unwind(AssertUnwindSafe(|| thunk(receiver, args, result)));
     status.unwrap_or_else(Status::panicked)
 }
@@ -71,33 +73,42 @@ pub(crate) fn attempt(thunk: Thunk, Frame { receiver, args, result }: Frame<'_, 
 impl Callee<'_> {
     /// Works out which method runs for `receiver`. This is the work that inflation saves.
     fn resolve(&self, receiver: &mut Value<'_>) -> Result<Target, Error> {
-        let world = self.registry.read();
-        let class = self.receiver_class(&world, receiver)?;
-        self.select(&world, class, receiver.as_ref())
+        let hierarchy = self.registry.read();
+        let class = self.receiver_class(&hierarchy, receiver)?;
+        self.select(&hierarchy, class, receiver.as_ref())
     }
 
     /// The class of `receiver`. A trait object whose trait lacks the method is first narrowed to
     /// the value behind it.
     #[inline]
-    fn receiver_class(&self, world: &World, receiver: &mut Value<'_>) -> Result<ClassId, Error> {
+    fn receiver_class(
+        &self,
+        hierarchy: &Hierarchy,
+        receiver: &mut Value<'_>,
+    ) -> Result<ClassId, Error> {
         loop {
-            let class = self.registry.class_in(world, receiver.as_ref());
-            if let Some(class) = class.filter(|&class| world.is_subtype(class, self.class)) {
+            let class = self.registry.class_in(hierarchy, receiver.as_ref());
+            if let Some(class) = class.filter(|&class| hierarchy.is_subtype(class, self.class)) {
                 return Ok(class);
             }
-            if let Err(why) = world.narrow(receiver) {
+            if let Err(why) = hierarchy.narrow(receiver) {
                 return Err(self.wrong_receiver(self.class_name(), receiver).and(why.remedy()));
             }
         }
     }
 
     #[inline]
-    fn select(&self, world: &World, class: ClassId, receiver: Ref<'_>) -> Result<Target, Error> {
-        let name = |class| &world.identity(class).name;
+    fn select(
+        &self,
+        hierarchy: &Hierarchy,
+        class: ClassId,
+        receiver: Ref<'_>,
+    ) -> Result<Target, Error> {
+        let name = |class| &hierarchy.identity(class).name;
         let no_body = || self.error(ErrorKind::Abstract, format!("has no body in {}", name(class)));
         let (owner, def) = match self.def.is_private {
             true => (self.class, self.def),
-            false => world.select(class, self.def).map_err(|why| match why {
+            false => hierarchy.select(class, self.def).map_err(|why| match why {
                 NoBody::Abstract => no_body(),
                 NoBody::Conflict(interfaces) => {
                     let (class, all) = (name(class), list(interfaces.into_iter().map(name)));
@@ -107,7 +118,7 @@ impl Callee<'_> {
         };
         let path = match def.body {
             Body::Thunk { receiver: Some(slot), .. } => {
-                world.path(receiver.state().ty(), slot.ty).ok_or_else(no_body)?
+                hierarchy.path(receiver.state().ty(), slot.ty).ok_or_else(no_body)?
             }
             _ => Path::default(),
         };
@@ -115,14 +126,14 @@ impl Callee<'_> {
     }
 
     /// Runs a static method.
-    pub fn run_static(&self, frame: Frame<'_, '_>) -> Result<(), Error> {
+    pub fn run_static(&self, frame: CallFrame<'_, '_>) -> Result<(), Error> {
         *frame.receiver = Value::Unit;
-        self.run(&Chosen { class: self.class, def: self.def, path: &Path::default() }, frame)
+        self.run(&TargetRef { class: self.class, def: self.def, path: &Path::default() }, frame)
     }
 
     /// Checks and converts the values, and runs the body of `target` on them.
     #[inline(always)]
-    fn run(&self, target: &Chosen<'_>, frame: Frame<'_, '_>) -> Result<(), Error> {
+    fn run(&self, target: &TargetRef<'_>, frame: CallFrame<'_, '_>) -> Result<(), Error> {
         self.check_count(frame.args.len())?;
         match &target.def.body {
             Body::Closure(closure) => self.run_closure(target, &**closure, frame),
@@ -133,9 +144,9 @@ impl Callee<'_> {
 
     fn run_closure(
         &self,
-        target: &Chosen<'_>,
+        target: &TargetRef<'_>,
         closure: &Closure,
-        Frame { receiver, args, result }: Frame<'_, '_>,
+        CallFrame { receiver, args, result }: CallFrame<'_, '_>,
     ) -> Result<(), Error> {
         for (arg, param) in iter::zip(&mut *args, &target.def.params) {
             if !self.registry.admit(arg, &param.ty) {
@@ -165,10 +176,10 @@ impl Callee<'_> {
     #[inline(always)]
     fn run_thunk(
         &self,
-        target: &Chosen<'_>,
+        target: &TargetRef<'_>,
         thunk: Thunk,
         slot: Option<Slot>,
-        frame: Frame<'_, '_>,
+        frame: CallFrame<'_, '_>,
     ) -> Result<(), Error> {
         let mut needs_loan = slot.is_some() && !frame.receiver.is_reference();
         for (arg, param) in iter::zip(&mut *frame.args, &target.def.params) {
@@ -179,7 +190,7 @@ impl Callee<'_> {
             }
         }
         if needs_loan {
-            return self.on_loan(target.def, frame, &|frame| self.run(target, frame));
+            return self.with_loans(target.def, frame, &|frame| self.run(target, frame));
         }
         if let Some(slot) = slot {
             if slot.passing.is_exclusive() && !matches!(frame.receiver, Value::Mut(_)) {
@@ -187,7 +198,7 @@ impl Callee<'_> {
             }
             project(frame.receiver, target.path);
         }
-        match attempt(thunk, frame) {
+        match call_thunk(thunk, frame) {
             Status::Returned => Ok(()),
             ended => Err(self.failure(ended)),
         }
@@ -195,9 +206,9 @@ impl Callee<'_> {
 
     /// Runs the method on an owned trait object, which only a loan lets us look behind.
     #[cold]
-    fn run_behind(&self, frame: Frame<'_, '_>) -> Result<(), Error> {
+    fn run_behind(&self, frame: CallFrame<'_, '_>) -> Result<(), Error> {
         self.check_count(frame.args.len())?;
-        self.on_loan(self.def, frame, &|frame| {
+        self.with_loans(self.def, frame, &|frame| {
             self.run(&self.resolve(frame.receiver)?.get(), frame)
         })
     }
@@ -205,11 +216,11 @@ impl Callee<'_> {
     /// Lends the owned values that the method takes by reference. They die with this call, so the
     /// result cannot keep a borrow.
     #[cold]
-    fn on_loan(
+    fn with_loans(
         &self,
         def: &MethodDef,
-        frame: Frame<'_, '_>,
-        run: &dyn Fn(Frame<'_, '_>) -> Result<(), Error>,
+        frame: CallFrame<'_, '_>,
+        run: &dyn Fn(CallFrame<'_, '_>) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let refuse = |kind| {
             self.error(kind, "returns a reference, so it must be given references, not values")
@@ -223,7 +234,7 @@ impl Callee<'_> {
             }));
         }
         let (args, mut result) = (&mut lend(frame.args, &def.params), Value::Unit);
-        run(Frame { receiver: &mut frame.receiver.lend(), args, result: &mut result })?;
+        run(CallFrame { receiver: &mut frame.receiver.lend(), args, result: &mut result })?;
         *frame.result = result.detach().ok_or_else(|| refuse(ErrorKind::ResultType))?;
         Ok(())
     }

@@ -2,13 +2,13 @@
 
 use std::sync::OnceLock;
 
-/// How many places an entry may take in one level, before it goes to the next.
+/// How many buckets an entry may take in one level, before it goes to the next.
 const WINDOW: usize = 4;
 const FIRST_SIZE: usize = 4;
 
 pub(super) struct Table<T> {
     /// A power of two of them.
-    places: Box<[OnceLock<T>]>,
+    buckets: Box<[OnceLock<T>]>,
     /// Four times as large.
     next: OnceLock<Box<Self>>,
 }
@@ -21,12 +21,12 @@ impl<T> Default for Table<T> {
 
 impl<T> Table<T> {
     fn with_size(size: usize) -> Self {
-        Self { places: (0..size).map(|_| OnceLock::new()).collect(), next: OnceLock::new() }
+        Self { buckets: (0..size).map(|_| OnceLock::new()).collect(), next: OnceLock::new() }
     }
 
     #[inline]
-    fn place(&self, hash: usize, step: usize) -> &OnceLock<T> {
-        &self.places[hash.wrapping_add(step) & (self.places.len() - 1)]
+    fn bucket(&self, hash: usize, step: usize) -> &OnceLock<T> {
+        &self.buckets[hash.wrapping_add(step) & (self.buckets.len() - 1)]
     }
 
     #[inline]
@@ -34,7 +34,7 @@ impl<T> Table<T> {
         let mut level = self;
         loop {
             for step in 0..WINDOW {
-                let entry = level.place(hash, step).get()?;
+                let entry = level.bucket(hash, step).get()?;
                 if is_it(entry) {
                     return Some(entry);
                 }
@@ -49,12 +49,12 @@ impl<T> Table<T> {
         loop {
             for step in 0..WINDOW {
                 let placed = || entry.take().expect("once it is placed, it is found");
-                let there = level.place(hash, step).get_or_init(placed);
+                let there = level.bucket(hash, step).get_or_init(placed);
                 if is_it(there) {
                     return there;
                 }
             }
-            level = level.next.get_or_init(|| Box::new(Self::with_size(level.places.len() * 4)));
+            level = level.next.get_or_init(|| Box::new(Self::with_size(level.buckets.len() * 4)));
         }
     }
 }

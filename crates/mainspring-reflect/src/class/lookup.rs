@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
+use super::Class;
 use super::memo::{Query, digest};
-use super::{Class, FieldRoot, Root, Roots};
 use crate::error::list;
-use crate::world::World;
+use crate::hierarchy::{FieldRoot, Hierarchy, Root, Roots};
 use crate::{Constructor, Error, ErrorKind, Field, MemberKind, Method, Type};
 
 impl Class {
@@ -35,14 +35,15 @@ impl Class {
     #[cold]
     fn find_method(&self, name: &str, params: &[Type]) -> Result<Arc<Root>, Error> {
         self.initialise()?;
-        let world = self.registry.world();
-        let Some(root) = self.choose(&world, self.public(&world, name, params.iter()))? else {
-            return Err(self.no_method(&world, name, params, &self.public_roots(&world)));
+        let hierarchy = self.registry.hierarchy();
+        let Some(root) = self.choose(&hierarchy, self.public(&hierarchy, name, params.iter()))?
+        else {
+            return Err(self.no_method(&hierarchy, name, params, &self.public_roots(&hierarchy)));
         };
         // Else this is the initialiser's own lookup, which may yet fail.
         if self.identity().initialisation.is_done() {
             Query { class: self.id, name, params, digest: digest(params) }
-                .remember(world.epoch, root);
+                .remember(hierarchy.epoch, root);
         }
         Ok(root.clone())
     }
@@ -55,25 +56,25 @@ impl Class {
     /// As [`method`](Self::method).
     pub fn declared_method(&self, name: &str, params: &[Type]) -> Result<Method, Error> {
         self.initialise()?;
-        let world = self.registry.world();
-        let roots = world.roots(self.id);
-        let found = taking(&world, roots.methods_named(name), params.iter()).collect();
-        match self.choose(&world, found)? {
+        let hierarchy = self.registry.hierarchy();
+        let roots = hierarchy.roots(self.id);
+        let found = taking(&hierarchy, roots.methods_named(name), params.iter()).collect();
+        match self.choose(&hierarchy, found)? {
             Some(root) => Ok(self.method_handle(root)),
-            None => Err(self.no_method(&world, name, params, &visible(&roots.methods))),
+            None => Err(self.no_method(&hierarchy, name, params, &visible(&roots.methods))),
         }
     }
 
     /// All public methods, inherited ones too, by name.
     pub fn methods(&self) -> Vec<Method> {
-        let world = self.registry.world();
-        self.public_roots(&world).into_iter().map(|root| self.method_handle(root)).collect()
+        let hierarchy = self.registry.hierarchy();
+        self.public_roots(&hierarchy).into_iter().map(|root| self.method_handle(root)).collect()
     }
 
     /// The methods that the class itself declares, private ones too, by name.
     pub fn declared_methods(&self) -> Vec<Method> {
-        let world = self.registry.world();
-        let roots = visible(&world.roots(self.id).methods);
+        let hierarchy = self.registry.hierarchy();
+        let roots = visible(&hierarchy.roots(self.id).methods);
         roots.into_iter().map(|root| self.method_handle(root)).collect()
     }
 
@@ -101,10 +102,10 @@ impl Class {
         is_wanted: fn(&&Arc<Root>) -> bool,
     ) -> Result<Constructor, Error> {
         self.initialise()?;
-        let world = self.registry.world();
-        let roots = &world.roots(self.id).constructors;
-        let found = taking(&world, roots, params.iter()).filter(is_wanted).collect();
-        if let Some(root) = self.choose(&world, found)? {
+        let hierarchy = self.registry.hierarchy();
+        let roots = &hierarchy.roots(self.id).constructors;
+        let found = taking(&hierarchy, roots, params.iter()).filter(is_wanted).collect();
+        if let Some(root) = self.choose(&hierarchy, found)? {
             return Ok(Constructor::new(self.method_handle(root)));
         }
         let others: Vec<_> = visible(roots).into_iter().filter(is_wanted).collect();
@@ -120,8 +121,8 @@ impl Class {
 
     /// The constructors, private ones too.
     pub fn declared_constructors(&self) -> Vec<Constructor> {
-        let world = self.registry.world();
-        let roots = visible(&world.roots(self.id).constructors);
+        let hierarchy = self.registry.hierarchy();
+        let roots = visible(&hierarchy.roots(self.id).constructors);
         roots.into_iter().map(|root| Constructor::new(self.method_handle(root))).collect()
     }
 
@@ -132,9 +133,9 @@ impl Class {
     /// If there is none, or the initialiser has failed.
     pub fn field(&self, name: &str) -> Result<Field, Error> {
         self.initialise()?;
-        let world = self.registry.world();
-        let classes = world.supertypes(self.id).iter();
-        let mut named = classes.flat_map(|&class| world.roots(class).fields_named(name));
+        let hierarchy = self.registry.hierarchy();
+        let classes = hierarchy.supertypes(self.id).iter();
+        let mut named = classes.flat_map(|&class| hierarchy.roots(class).fields_named(name));
         let found = self.field_handles(named.find(|root| !root.def.is_private)).pop();
         found.ok_or_else(|| self.no_field(name, &self.fields()))
     }
@@ -147,7 +148,7 @@ impl Class {
     pub fn declared_field(&self, name: &str) -> Result<Field, Error> {
         self.initialise()?;
         let found =
-            self.field_handles(self.registry.world().roots(self.id).fields_named(name)).pop();
+            self.field_handles(self.registry.hierarchy().roots(self.id).fields_named(name)).pop();
         found.ok_or_else(|| self.no_field(name, &self.declared_fields()))
     }
 
@@ -158,15 +159,16 @@ impl Class {
 
     /// The public fields: the class's own in their order, then those that it inherits.
     pub fn fields(&self) -> Vec<Field> {
-        let world = self.registry.world();
-        let all = world.supertypes(self.id).iter().flat_map(|&class| &world.roots(class).fields);
+        let hierarchy = self.registry.hierarchy();
+        let all =
+            hierarchy.supertypes(self.id).iter().flat_map(|&class| &hierarchy.roots(class).fields);
         let mut names = HashSet::default();
         self.field_handles(all.filter(|root| !root.def.is_private && names.insert(&root.def.name)))
     }
 
     /// The fields that the class itself declares, private ones too, in their order.
     pub fn declared_fields(&self) -> Vec<Field> {
-        self.field_handles(&self.registry.world().roots(self.id).fields)
+        self.field_handles(&self.registry.hierarchy().roots(self.id).fields)
     }
 
     fn field_handles<'w>(&self, roots: impl IntoIterator<Item = &'w Arc<FieldRoot>>) -> Vec<Field> {
@@ -177,15 +179,15 @@ impl Class {
     /// The root that has taken the place of a `stale` one of this class.
     #[cold]
     pub(crate) fn renew(&self, stale: &Root) -> Result<Arc<Root>, Error> {
-        let (world, def) = (self.registry.world(), &stale.def);
-        let roots = world.roots(self.id);
+        let (hierarchy, def) = (self.registry.hierarchy(), &stale.def);
+        let roots = hierarchy.roots(self.id);
         let named = match stale.kind {
             MemberKind::Constructor => &roots.constructors,
             _ => roots.methods_named(&def.name),
         };
-        let found = taking(&world, named, def.param_types())
+        let found = taking(&hierarchy, named, def.param_types())
             .filter(|root| !root.is_hidden)
-            .min_by_key(|root| root.def.origin_trait() != def.origin_trait());
+            .min_by_key(|root| root.def.declaring_trait() != def.declaring_trait());
         found.cloned().ok_or_else(|| {
             let signature = format!("{}({})", def.name, list(def.param_types()));
             let message = format!("{self} has been redefined, and no longer has {signature}");
@@ -200,38 +202,39 @@ impl Class {
     /// The public methods with one signature.
     fn public<'w, 't>(
         &self,
-        world: &'w World,
+        hierarchy: &'w Hierarchy,
         name: &str,
         params: impl ExactSizeIterator<Item = &'t Type> + Clone,
     ) -> Vec<&'w Arc<Root>> {
         let declares = |class| {
-            let named = world.roots(class).methods_named(name);
-            taking(world, named, params.clone()).filter(|root| !root.def.is_private)
+            let named = hierarchy.roots(class).methods_named(name);
+            taking(hierarchy, named, params.clone()).filter(|root| !root.def.is_private)
         };
-        let found = world.inherited(self.id, declares, |root| root.def.is_static);
+        let found = hierarchy.inherited(self.id, declares, |root| root.def.is_static);
         found.into_iter().map(|(_, root)| root).collect()
     }
 
     /// The public methods that are called `name`.
     #[cfg(feature = "serde")]
     pub(crate) fn overloads(&self, name: &str) -> Vec<Method> {
-        let world = self.registry.world();
-        let roots = self.public_among(&world, |roots| roots.methods_named(name));
+        let hierarchy = self.registry.hierarchy();
+        let roots = self.public_among(&hierarchy, |roots| roots.methods_named(name));
         roots.into_iter().map(|root| self.method_handle(root)).collect()
     }
 
-    fn public_roots<'w>(&self, world: &'w World) -> Vec<&'w Arc<Root>> {
-        self.public_among(world, |roots| &roots.methods)
+    fn public_roots<'w>(&self, hierarchy: &'w Hierarchy) -> Vec<&'w Arc<Root>> {
+        self.public_among(hierarchy, |roots| &roots.methods)
     }
 
     fn public_among<'w>(
         &self,
-        world: &'w World,
+        hierarchy: &'w Hierarchy,
         pick: impl Fn(&'w Roots) -> &'w [Arc<Root>],
     ) -> Vec<&'w Arc<Root>> {
-        let declared = world.supertypes(self.id).iter().flat_map(|&id| pick(world.roots(id)));
+        let declared =
+            hierarchy.supertypes(self.id).iter().flat_map(|&id| pick(hierarchy.roots(id)));
         let is_member = |root: &&Arc<Root>| {
-            let members = self.public(world, &root.def.name, root.def.param_types());
+            let members = self.public(hierarchy, &root.def.name, root.def.param_types());
             foremost(members).iter().any(|member| Arc::ptr_eq(member, root))
         };
         let mut members: Vec<_> = declared.filter(is_member).collect();
@@ -242,36 +245,44 @@ impl Class {
     /// Of members with one signature, the one whose result is a subtype of the others'.
     fn choose<'w>(
         &self,
-        world: &World,
+        hierarchy: &Hierarchy,
         members: Vec<&'w Arc<Root>>,
     ) -> Result<Option<&'w Arc<Root>>, Error> {
         let members = foremost(members);
         // Rust's methods do not merge as those of Java's interfaces do.
         let is_distinct = |pair: &[&Arc<Root>]| {
-            pair[0].class == pair[1].class || pair.iter().all(|root| root.def.origin.is_some())
+            pair[0].class == pair[1].class
+                || pair.iter().all(|root| root.def.trait_method.is_some())
         };
         if members.windows(2).any(is_distinct) {
-            let origin = |root: &&Arc<Root>| match root.def.origin_trait() {
-                Some(origin) => origin.name(),
-                None => world.identity(root.class).name.to_string(),
+            let source = |root: &&Arc<Root>| match root.def.declaring_trait() {
+                Some(declaring) => declaring.name(),
+                None => hierarchy.identity(root.class).name.to_string(),
             };
-            let mut origins: Vec<_> = members.iter().map(origin).collect();
-            origins.sort();
-            let (def, origins) = (&members[0].def, list(origins));
+            let mut sources: Vec<_> = members.iter().map(source).collect();
+            sources.sort();
+            let (def, sources) = (&members[0].def, list(sources));
             let signature = format!("{}({})", def.name, list(def.param_types()));
-            let message = format!("{self} has several `{signature}`, from {origins}");
+            let message = format!("{self} has several `{signature}`, from {sources}");
             return Err(Error::new(ErrorKind::Ambiguous, message));
         }
-        let returns = |root: &Root| world.class_of(&root.def.returns);
+        let returns = |root: &Root| hierarchy.class_of(&root.def.returns);
         Ok(members.into_iter().reduce(|best, next| match returns(next).zip(returns(best)) {
-            Some((this, that)) if this != that && world.is_subtype(this, that) => next,
+            Some((this, that)) if this != that && hierarchy.is_subtype(this, that) => next,
             _ => best,
         }))
     }
 
-    fn no_method(&self, world: &World, name: &str, params: &[Type], known: &[&Arc<Root>]) -> Error {
+    fn no_method(
+        &self,
+        hierarchy: &Hierarchy,
+        name: &str,
+        params: &[Type],
+        known: &[&Arc<Root>],
+    ) -> Error {
         let signature = format!("{}({})", name.escape_debug(), list(params));
-        let mut own = taking(world, world.roots(self.id).methods_named(name), params.iter());
+        let mut own =
+            taking(hierarchy, hierarchy.roots(self.id).methods_named(name), params.iter());
         if own.any(|root| root.def.is_private && !root.is_hidden) {
             let message = format!("{self}.{signature} is private: find it with `declared_method`");
             return Error::new(ErrorKind::NoSuchMember, message);
@@ -303,11 +314,11 @@ impl Class {
 
 /// Those of `roots` that have these parameter types.
 fn taking<'w, 't>(
-    world: &'w World,
+    hierarchy: &'w Hierarchy,
     roots: &'w [Arc<Root>],
     params: impl ExactSizeIterator<Item = &'t Type> + Clone,
 ) -> impl Iterator<Item = &'w Arc<Root>> {
-    roots.iter().filter(move |root| world.same_types(root.def.param_types(), params.clone()))
+    roots.iter().filter(move |root| hierarchy.same_types(root.def.param_types(), params.clone()))
 }
 
 fn visible(roots: &[Arc<Root>]) -> Vec<&Arc<Root>> {
@@ -316,9 +327,9 @@ fn visible(roots: &[Arc<Root>]) -> Vec<&Arc<Root>> {
 
 /// Of members with one signature, those that are neither hidden nor behind an inherent method.
 fn foremost(mut members: Vec<&Arc<Root>>) -> Vec<&Arc<Root>> {
-    if let Some(inherent) = members.iter().find(|root| root.def.origin.is_none()) {
+    if let Some(inherent) = members.iter().find(|root| root.def.trait_method.is_none()) {
         let class = inherent.class;
-        members.retain(|root| root.class != class || root.def.origin.is_none());
+        members.retain(|root| root.class != class || root.def.trait_method.is_none());
     }
     members.retain(|root| !root.is_hidden);
     members

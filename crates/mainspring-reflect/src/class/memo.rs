@@ -7,10 +7,9 @@ use std::cell::RefCell;
 use std::iter;
 use std::sync::{Arc, Weak};
 
-use super::Root;
 use crate::Type;
+use crate::hierarchy::{ClassId, Root};
 use crate::name::NameKey;
-use crate::world::ClassId;
 
 const SIZE: usize = 128;
 
@@ -48,16 +47,16 @@ pub(super) fn digest(params: &[Type]) -> u64 {
 
 impl Query<'_> {
     #[inline(always)]
-    fn place(self, name: NameKey) -> usize {
-        usize::from(name.place(self.digest ^ (u64::from(self.class.0) << 32))) % SIZE
+    fn bucket(self, name: NameKey) -> usize {
+        usize::from(name.bucket(self.digest ^ (u64::from(self.class.0) << 32))) % SIZE
     }
 
     #[inline(always)]
     pub fn recall(self, epoch: u64) -> Option<Arc<Root>> {
         let name = NameKey::new(self.name);
-        let place = self.place(name);
+        let bucket = self.bucket(name);
         let recall = move |memo: &RefCell<[Entry; SIZE]>| {
-            let entry = &memo.borrow_mut()[place];
+            let entry = &memo.borrow_mut()[bucket];
             let is_it = entry.epoch == epoch && entry.class == self.class && entry.name == name;
             if is_it { entry.root.upgrade() } else { None }
         };
@@ -73,6 +72,6 @@ impl Query<'_> {
     pub fn remember(self, epoch: u64, root: &Arc<Root>) {
         let name = NameKey::new(self.name);
         let entry = Entry { epoch, class: self.class, name, root: Arc::downgrade(root) };
-        _ = MEMO.try_with(|memo| memo.borrow_mut()[self.place(name)] = entry);
+        _ = MEMO.try_with(|memo| memo.borrow_mut()[self.bucket(name)] = entry);
     }
 }

@@ -1,19 +1,15 @@
 //! Classes, and what can be asked of them apart from their members.
 
-mod initialisation;
+mod initialise;
 mod lookup;
 mod memo;
-mod roots;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-pub(crate) use self::initialisation::Initialisation;
-pub(crate) use self::roots::{FieldRoot, Filter, Root, Roots};
-pub use self::roots::{Member, MemberKind};
+use crate::hierarchy::{ClassId, Identity};
 use crate::value::RustType;
-use crate::world::{ClassId, Identity};
-use crate::{ClassDef, Error, ErrorKind, Object, Ref, Registry};
+use crate::{ClassDef, ClassKind, Error, ErrorKind, Object, Ref, Registry};
 
 /// A class or an interface. It stays the same class through any redefinition.
 ///
@@ -41,18 +37,6 @@ use crate::{ClassDef, Error, ErrorKind, Object, Ref, Registry};
 pub struct Class {
     registry: Registry,
     id: ClassId,
-}
-
-/// What a [`Class`] is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum ClassKind {
-    /// A class that can have instances of its own.
-    Concrete,
-    /// A class that has instances only through its subclasses.
-    Abstract,
-    /// An interface, such as a trait.
-    Interface,
 }
 
 impl Class {
@@ -125,7 +109,7 @@ impl Class {
 
     /// Its doc comment, or nothing. It is a copy, since a redefinition may replace it.
     pub fn doc(&self) -> String {
-        self.registry.world().members(self.id).doc.clone()
+        self.registry.hierarchy().members(self.id).doc.clone()
     }
 
     /// Whether it is concrete, abstract or an interface.
@@ -141,14 +125,14 @@ impl Class {
 
     /// The class that it extends.
     pub fn superclass(&self) -> Option<Self> {
-        let edge = self.registry.world().node(self.id).shape.superclass?;
+        let edge = self.registry.hierarchy().node(self.id).shape.superclass?;
         Some(self.registry.handle(edge.to))
     }
 
     /// The interfaces that it implements directly or, for an interface, extends; by name.
     pub fn interfaces(&self) -> Vec<Self> {
-        let world = self.registry.world();
-        let edges = world.node(self.id).shape.interfaces.iter();
+        let hierarchy = self.registry.hierarchy();
+        let edges = hierarchy.node(self.id).shape.interfaces.iter();
         let mut interfaces: Vec<_> = edges.map(|edge| self.registry.handle(edge.to)).collect();
         interfaces.sort_by(|a, b| a.name().cmp(b.name()));
         interfaces.dedup();
@@ -157,12 +141,12 @@ impl Class {
 
     /// Whether `other` is this class or a subtype of it.
     pub fn is_assignable_from(&self, other: &Self) -> bool {
-        self.registry == other.registry && self.registry.world().is_subtype(other.id, self.id)
+        self.registry == other.registry && self.registry.hierarchy().is_subtype(other.id, self.id)
     }
 
     /// Whether `value`, which may be an [`Object`] or a trait object, is of this class or a subtype.
     pub fn is_instance<T: ?Sized + 'static>(&self, value: &T) -> bool {
-        self.registry.is_instance_in(&self.registry.world(), Ref::new(value), self.id)
+        self.registry.is_instance_in(&self.registry.hierarchy(), Ref::new(value), self.id)
     }
 
     /// An instance with this state, made without any constructor.
@@ -181,9 +165,10 @@ impl Class {
         let unmet = match self.rust_type() {
             Some(rust) => (rust != state).then_some(rust),
             None => {
-                let world = self.registry.world();
-                let base = world.lineage(self.id).find_map(|class| world.identity(class).rust);
-                base.filter(|base| world.path(state, base).is_none())
+                let hierarchy = self.registry.hierarchy();
+                let base =
+                    hierarchy.lineage(self.id).find_map(|class| hierarchy.identity(class).rust);
+                base.filter(|base| hierarchy.path(state, base).is_none())
             }
         };
         let Some(rust) = unmet else { return Ok(object.of_class(self)) };
@@ -202,11 +187,11 @@ impl Class {
 
     /// The class as it is now, to change and hand to [`Registry::redefine`].
     pub fn to_def(&self) -> ClassDef {
-        let world = self.registry.world();
-        let shape = &world.node(self.id).shape;
+        let hierarchy = self.registry.hierarchy();
+        let shape = &hierarchy.node(self.id).shape;
         // A name may be shared, and the supertypes of a Rust type go without saying.
-        let name = |edge: &crate::world::Edge| {
-            edge.cast.is_none().then(|| world.identity(edge.to).name.clone())
+        let name = |edge: &crate::hierarchy::Edge| {
+            edge.cast.is_none().then(|| hierarchy.identity(edge.to).name.clone())
         };
         ClassDef {
             name: shape.identity.name.clone(),
@@ -214,14 +199,14 @@ impl Class {
             rust: shape.identity.rust,
             superclass: shape.superclass.as_ref().and_then(name),
             interfaces: shape.interfaces.iter().filter_map(name).collect(),
-            members: world.members(self.id).clone(),
+            members: hierarchy.members(self.id).clone(),
         }
     }
 
     /// Drops the tables of the members that it declares, and their accessors. The next lookup
     /// builds them again. Handles that exist keep their accessors.
     pub fn drop_cache(&self) {
-        self.registry.edit(|world, retired| world.drop_cache(self.id, retired));
+        self.registry.edit(|hierarchy, retired| hierarchy.drop_cache(self.id, retired));
     }
 
     #[inline]

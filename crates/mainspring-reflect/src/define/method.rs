@@ -4,13 +4,26 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
+use super::thunk::Thunk;
 use crate::error::list;
-use crate::expansion::{FromJson, Thunk, ToJson};
 use crate::value::RustType;
 use crate::{BoxError, Call, Object, Type, Value};
 
 pub(crate) type Closure =
     dyn for<'a> Fn(&mut Call<'a, '_>) -> Result<Value<'a>, BoxError> + Send + Sync;
+
+/// Reads an argument from JSON, if its type has a JSON form.
+#[cfg(feature = "serde")]
+pub type FromJson = Option<fn(&serde_json::Value) -> serde_json::Result<Object>>;
+/// Writes a result as JSON, if its type has a JSON form.
+#[cfg(feature = "serde")]
+pub type ToJson = Option<fn(crate::Ref<'_>) -> serde_json::Result<serde_json::Value>>;
+/// Always `None`.
+#[cfg(not(feature = "serde"))]
+pub type FromJson = Option<std::convert::Infallible>;
+/// Always `None`.
+#[cfg(not(feature = "serde"))]
+pub type ToJson = Option<std::convert::Infallible>;
 
 /// A method of a [`ClassDef`](crate::ClassDef), which has an example.
 ///
@@ -31,7 +44,7 @@ pub struct MethodDef {
     /// A trait's required method is abstract, and still has a thunk, which calls through `dyn`.
     pub(crate) is_abstract: bool,
     /// The trait that declares the method, and what it is called there.
-    pub(crate) origin: Option<(&'static RustType, &'static str)>,
+    pub(crate) trait_method: Option<(&'static RustType, &'static str)>,
     pub(crate) body: Body,
 }
 
@@ -108,7 +121,7 @@ impl MethodDef {
             is_private: false,
             is_static: false,
             is_abstract: false,
-            origin: None,
+            trait_method: None,
             body,
         }
     }
@@ -147,8 +160,8 @@ impl MethodDef {
         if let Body::Thunk { thunk, .. } = self.body { Some(thunk) } else { None }
     }
 
-    pub(crate) fn origin_trait(&self) -> Option<&'static RustType> {
-        self.origin.map(|(origin, _)| origin)
+    pub(crate) fn declaring_trait(&self) -> Option<&'static RustType> {
+        self.trait_method.map(|(declaring_trait, _)| declaring_trait)
     }
 }
 

@@ -3,6 +3,7 @@
 mod field;
 mod method;
 mod projection;
+mod thunk;
 
 use std::fmt;
 use std::hash::Hash;
@@ -13,11 +14,12 @@ use foldhash::HashSet;
 pub use self::field::FieldDef;
 pub(crate) use self::field::assign;
 pub(crate) use self::method::{Body, Closure};
-pub use self::method::{ConstructorDef, MethodDef, Param, Passing, Slot};
+pub use self::method::{ConstructorDef, FromJson, MethodDef, Param, Passing, Slot, ToJson};
 pub(crate) use self::projection::Projection;
 pub use self::projection::{map_mut, map_ref};
+pub use self::thunk::{Status, Thunk};
 use crate::value::RustType;
-use crate::{BoxError, ClassKind, Value};
+use crate::{BoxError, Value};
 
 /// A class made from closures, for [`Registry::define`](crate::Registry::define) or
 /// [`Registry::redefine`](crate::Registry::redefine).
@@ -52,13 +54,25 @@ pub struct ClassDef {
     pub(crate) members: Members,
 }
 
+/// What a [`Class`](crate::Class) is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ClassKind {
+    /// A class that can have instances of its own.
+    Concrete,
+    /// A class that has instances only through its subclasses.
+    Abstract,
+    /// An interface, such as a trait.
+    Interface,
+}
+
 /// All of a class that a redefinition replaces.
 #[derive(Clone, Default)]
 pub(crate) struct Members {
     pub doc: String,
     pub initialisers: Vec<Arc<MethodDef>>,
     pub constructors: Vec<Arc<MethodDef>>,
-    /// Sorted by name, once they are settled.
+    /// Sorted by name, once they are normalised.
     pub methods: Vec<Arc<MethodDef>>,
     pub fields: Vec<Arc<FieldDef>>,
 }
@@ -66,7 +80,7 @@ pub(crate) struct Members {
 impl Members {
     /// Drops each member whose place a later one has taken, and sorts the methods. Doing so as each
     /// is added would take quadratic time.
-    pub fn settle(&mut self) {
+    pub fn normalise(&mut self) {
         let signature = |def: &MethodDef| -> (_, Vec<_>) {
             (def.name.clone(), def.param_types().cloned().collect())
         };

@@ -1,35 +1,47 @@
-//! Builds a class's tables from its parts, when it is first used.
+//! Turns one part into definitions of members.
 //!
 //! Generated code is a row of calls to a [`Describer`]. They are kept out of line, and generic
 //! over nothing of the class's own, so that it stays small.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
+use super::part::{Cast, Item, Part};
+use super::pass::Pass;
 use super::probe::{Probe, Returned};
-use super::{Cast, FromJson, Item, Part, Pass, Thunk, ToJson};
-use crate::define::{Body, Members, Passing, Slot, assign};
+use crate::define::{Body, FromJson, Passing, Slot, Thunk, ToJson, assign};
 use crate::value::RustType;
-use crate::world::World;
 use crate::{FieldDef, MethodDef, Mut, Param, Type, Value};
 
 /// Gathers the members of one part. Each call but the first for a method adds to that method.
 pub struct Describer {
     owner: &'static RustType,
-    origin: Option<&'static RustType>,
-    doc: &'static str,
-    methods: Vec<(Role, MethodDef)>,
-    fields: Vec<FieldDef>,
+    declaring_trait: Option<&'static RustType>,
+    pub(crate) doc: &'static str,
+    pub(crate) methods: Vec<(Role, MethodDef)>,
+    pub(crate) fields: Vec<FieldDef>,
 }
 
 #[derive(PartialEq)]
-enum Role {
+pub(crate) enum Role {
     Method,
     Constructor,
     Initialiser,
 }
 
 impl Describer {
+    /// Runs the generated code of `part`.
+    pub(crate) fn of(part: &Part) -> Self {
+        let declaring_trait = match part.item {
+            Item::Inherent => None,
+            Item::Implementation => part.interfaces.first().map(|cast| cast.to),
+            Item::Trait { .. } => Some(part.owner),
+        };
+        let (methods, fields) = Default::default();
+        let mut describer = Self { owner: part.owner, declaring_trait, doc: "", methods, fields };
+        (part.describe)(&mut describer);
+        describer
+    }
+
     /// Sets the class's doc comment.
     pub fn doc(&mut self, doc: &'static str) {
         self.doc = doc;
@@ -41,7 +53,7 @@ impl Describer {
         let def = MethodDef {
             doc: doc.into(),
             is_static: true,
-            origin: self.origin.map(|origin| (origin, ident)),
+            trait_method: self.declaring_trait.map(|it| (it, ident)),
             ..MethodDef::with_body(ident.into(), Body::Thunk { thunk, receiver: None })
         };
         self.methods.push((Role::Method, def));
@@ -153,57 +165,4 @@ impl Describer {
     fn last(&mut self) -> &mut (Role, MethodDef) {
         self.methods.last_mut().expect("a method was started")
     }
-}
-
-/// The members of the class that has these parts.
-pub(crate) fn describe(world: &World, parts: &[&'static Part]) -> Members {
-    let mut members = Members::default();
-    for part in parts {
-        let origin = match part.item {
-            Item::Inherent => None,
-            Item::Implementation => part.interfaces.first().map(|cast| cast.to),
-            Item::Trait { .. } => Some(part.owner),
-        };
-        let (methods, fields) = Default::default();
-        let mut describer = Describer { owner: part.owner, origin, doc: "", methods, fields };
-        (part.describe)(&mut describer);
-        if matches!(part.item, Item::Implementation) {
-            describer.methods.retain_mut(|(_, def)| follow_trait(world, def));
-        }
-        members.doc += describer.doc;
-        members.fields.extend(describer.fields.into_iter().map(Arc::new));
-        for (role, def) in describer.methods {
-            let table = match role {
-                Role::Method => &mut members.methods,
-                Role::Constructor => &mut members.constructors,
-                Role::Initialiser => &mut members.initialisers,
-            };
-            table.push(Arc::new(def));
-        }
-    }
-    // The linker's order is no order. An inherent method comes before a trait's.
-    let order = |def: &Arc<MethodDef>| {
-        let params: Vec<_> = def.param_types().map(Type::to_string).collect();
-        (def.name.clone(), def.origin_trait().map(RustType::path), params.len(), params)
-    };
-    members.methods.sort_by_cached_key(order);
-    members.constructors.sort_by_cached_key(order);
-    members
-}
-
-/// Gives the implementation of a trait's method that method's name, and its doc comment if it has
-/// none. Returns whether the trait lets it be exposed.
-fn follow_trait(world: &World, def: &mut MethodDef) -> bool {
-    let Some((origin, ident)) = def.origin else { return true };
-    let Some(interface) = world.by_type(origin) else { return true };
-    let declared = world.members(interface).methods.iter().find(|other| other.origin == def.origin);
-    if let Some(declared) = declared {
-        def.name = declared.name.clone();
-        if def.doc.is_empty() {
-            def.doc = Cow::clone(&declared.doc);
-        }
-    }
-    let skips =
-        |part: &&Part| matches!(part.item, Item::Trait { skipped } if skipped.contains(&ident));
-    !world.node(interface).shape.parts.iter().any(skips)
 }

@@ -1,7 +1,8 @@
 //! The probes for whether a type has a JSON form. Without the feature `serde`, none has.
 
-pub use self::forms::{Deserialisable, FromJson, Serialisable, ToJson};
+pub use self::forms::{Deserialisable, Serialisable};
 use super::probe::Probe;
+use crate::define::{FromJson, ToJson};
 
 /// A type has no JSON form.
 pub trait NoJson {
@@ -26,14 +27,9 @@ mod forms {
     use serde::de::{Deserialize, DeserializeOwned, Error as _};
     use serde_json::{Error, Value as Json};
 
-    use super::Probe;
+    use super::{FromJson, Probe, ToJson};
     use crate::value::RustType;
     use crate::{Object, Ref};
-
-    /// Reads an argument.
-    pub type FromJson = Option<fn(&Json) -> Result<Object, Error>>;
-    /// Writes a result.
-    pub type ToJson = Option<fn(Ref<'_>) -> Result<Json, Error>>;
 
     /// A type can be read. Asking of its box lets it be a slice or a path.
     pub trait Deserialisable {
@@ -72,13 +68,6 @@ mod forms {
 
 #[cfg(not(feature = "serde"))]
 mod forms {
-    use std::convert::Infallible;
-
-    /// Always `None`.
-    pub type FromJson = Option<Infallible>;
-    /// Always `None`.
-    pub type ToJson = Option<Infallible>;
-
     /// No type can be read.
     pub trait Deserialisable {}
 

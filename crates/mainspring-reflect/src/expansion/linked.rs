@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
-use super::{Item, PARTS, Part};
+use self::MAINSPRING_REFLECT_0_1_PARTS as PARTS;
+use super::part::{Item, Part};
 use crate::value::RustType;
 
 /// Every part that is not generic, in no order.

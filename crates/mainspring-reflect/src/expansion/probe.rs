@@ -11,8 +11,9 @@ use std::error::Error;
 use std::fmt::{Debug, Display};
 use std::marker::PhantomData;
 
-use super::{Block, Declaration, Marked, Part, Status};
+use super::part::{Block, Declaration, Marked, Part};
 use crate::Value;
+use crate::define::Status;
 use crate::error::{AsError, Failure};
 
 /// Stands for `T`.
@@ -90,7 +91,7 @@ answers! {
         fn failure_message(error: &E) -> String { format!("{error:?}") }
     }
     /// It cannot be printed.
-    IsMute<E> [E] for Probe<E> {
+    IsUnprintable<E> [E] for Probe<E> {
         fn failure_message(_error: &E) -> String { type_name::<E>().to_owned() }
     }
 

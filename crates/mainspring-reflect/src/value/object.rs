@@ -105,8 +105,8 @@ impl Object {
         let boxed = if self.state().ty().is::<T>() {
             self.unwrap_state()
         } else {
-            let world = self.registry().world();
-            world.box_as(self, RustType::of::<Box<T>>()).and_then(Self::downcast)
+            let hierarchy = self.registry().hierarchy();
+            hierarchy.box_as(self, RustType::of::<Box<T>>()).and_then(Self::downcast)
         };
         boxed.map_err(TakeError::new::<T>)
     }

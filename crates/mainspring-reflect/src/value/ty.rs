@@ -102,7 +102,7 @@ impl Type {
     /// Some bits in which it may differ from other types.
     #[inline(always)]
     pub(crate) fn bits(&self) -> u64 {
-        self.rust_or_name().map_or_else(|name| NameKey::new(name).place(0).into(), RustType::bits)
+        self.rust_or_name().map_or_else(|name| NameKey::new(name).bucket(0).into(), RustType::bits)
     }
 
     /// Whether this is `()`, a scalar or the string.

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::members::named;
+use super::{ClassId, Hierarchy};
 use crate::call::Accessor;
-use crate::world::{ClassId, World, named};
 use crate::{FieldDef, MethodDef, Param};
 
 pub(crate) type Filter = Arc<dyn Fn(&Member<'_>) -> bool + Send + Sync>;
@@ -91,7 +92,7 @@ impl Roots {
     }
 }
 
-impl World {
+impl Hierarchy {
     pub fn roots(&self, class: ClassId) -> &Roots {
         let cache = &self.node(class).roots;
         cache.get().unwrap_or_else(|| {

@@ -1,12 +1,12 @@
-//! Changes to a world. They run under the registry's lock, so they neither run nor drop anything
-//! of the user's: what they replace goes to [`Retired`].
+//! Changes to a hierarchy. They run under the registry's lock, so they neither run nor drop
+//! anything of the user's: what they replace goes to [`Retired`].
 
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::{ClassId, Edge, Identity, Node, Shape, World};
-use crate::class::Initialisation;
+use super::initialisation::Initialisation;
+use super::{ClassId, Edge, Hierarchy, Identity, Node, Shape};
 use crate::expansion::{Cast, Part, linked};
 use crate::name::NameKey;
 use crate::value::{RustType, short_name};
@@ -15,17 +15,17 @@ use crate::{ClassDef, ClassKind, Error, ErrorKind, Type};
 /// What an edit has replaced, to be dropped once the lock is released.
 pub(crate) type Retired = Vec<Arc<Node>>;
 
-impl World {
+impl Hierarchy {
     /// The classes that the macros linked into the program. If two have one name, the error is
     /// left to whoever asks for that name.
     pub fn linked() -> Self {
-        let mut world = Self::default();
+        let mut hierarchy = Self::default();
         let mut linker =
-            Linker { world: &mut world, retired: &mut Vec::new(), checks_names: false };
+            Linker { hierarchy: &mut hierarchy, retired: &mut Vec::new(), checks_names: false };
         for rust in linked::types() {
             linker.link(rust, &[], false).expect("only a name or a closure can be in the way");
         }
-        world
+        hierarchy
     }
 
     /// Adds the class of `rust`, from its linked parts and `extra` ones, after its supertypes.
@@ -38,7 +38,7 @@ impl World {
         if extra.is_empty() && !linked::knows(rust) && self.by_type(rust).is_none() {
             return Err(Self::unknown_type(rust));
         }
-        Linker { world: self, retired, checks_names: true }.link(rust, extra, false)
+        Linker { hierarchy: self, retired, checks_names: true }.link(rust, extra, false)
     }
 
     pub fn unknown_type(rust: &RustType) -> Error {
@@ -57,7 +57,7 @@ impl World {
     pub fn define(&mut self, def: &ClassDef) -> Result<ClassId, Error> {
         self.check_name(&def.name)?;
         if Type::named(&def.name).is_built_in() && def.rust.is_none() {
-            return Err(broken(def, "that is the name of a built-in type"));
+            return Err(bad_definition(def, "that is the name of a built-in type"));
         }
         if let Some(other) = def.rust.and_then(|rust| self.by_type(rust)) {
             let (name, other) = (&def.name, &self.identity(other).name);
@@ -67,7 +67,10 @@ impl World {
         check_members(def)?;
         let (superclass, interfaces) = self.supertypes_of(def)?;
         if superclass.is_some() && (def.kind == ClassKind::Interface || def.rust.is_some()) {
-            return Err(broken(def, "an interface or a Rust type cannot be given a superclass"));
+            return Err(bad_definition(
+                def,
+                "an interface or a Rust type cannot be given a superclass",
+            ));
         }
         let edge = |to| Edge { to, cast: None };
         Ok(self.push(Shape {
@@ -91,7 +94,10 @@ impl World {
             || def.rust.is_some_and(|rust| Some(rust) != shape.identity.rust)
             || !superclass.into_iter().chain(interfaces).all(is_direct)
         {
-            return Err(broken(def, "a redefinition cannot change the kind, type or supertypes"));
+            return Err(bad_definition(
+                def,
+                "a redefinition cannot change the kind, type or supertypes",
+            ));
         }
         check_members(def)?;
         self.replace(
@@ -139,8 +145,12 @@ impl World {
                 Error::new(error.kind(), format!("cannot define {}: {error}", def.name))
             })?;
             match (self.is_interface(class), as_interface) {
-                (true, false) => Err(broken(def, &format!("it extends the interface {name}"))),
-                (false, true) => Err(broken(def, &format!("it implements the class {name}"))),
+                (true, false) => {
+                    Err(bad_definition(def, &format!("it extends the interface {name}")))
+                }
+                (false, true) => {
+                    Err(bad_definition(def, &format!("it implements the class {name}")))
+                }
                 _ => Ok(class),
             }
         };
@@ -169,7 +179,7 @@ impl World {
 
 /// Makes classes of what the macros generated.
 struct Linker<'w> {
-    world: &'w mut World,
+    hierarchy: &'w mut Hierarchy,
     retired: &'w mut Retired,
     checks_names: bool,
 }
@@ -181,10 +191,10 @@ impl Linker<'_> {
         extra: &[&'static Part],
         is_interface: bool,
     ) -> Result<ClassId, Error> {
-        let existing = self.world.by_type(rust);
+        let existing = self.hierarchy.by_type(rust);
         let mut shape = match existing {
             Some(class) if extra.is_empty() => return Ok(class),
-            Some(class) => self.world.node(class).shape.clone(),
+            Some(class) => self.hierarchy.node(class).shape.clone(),
             None => self.empty_shape(rust, extra, is_interface)?,
         };
         let known = shape.parts.len();
@@ -196,13 +206,13 @@ impl Linker<'_> {
         let Some(class) = existing else {
             // A supertype may have taken the name since.
             self.check_name(&shape.identity.name)?;
-            return Ok(self.world.push(shape));
+            return Ok(self.hierarchy.push(shape));
         };
         if shape.parts.len() > known {
-            self.world.replace(class, shape, self.retired);
+            self.hierarchy.replace(class, shape, self.retired);
             // Its subtypes may have gained supertypes.
-            for subtype in self.world.subtypes(class) {
-                self.world.drop_cache(subtype, self.retired);
+            for subtype in self.hierarchy.subtypes(class) {
+                self.hierarchy.drop_cache(subtype, self.retired);
             }
         }
         Ok(class)
@@ -230,7 +240,7 @@ impl Linker<'_> {
     }
 
     fn check_name(&self, name: &str) -> Result<(), Error> {
-        if self.checks_names { self.world.check_name(name) } else { Ok(()) }
+        if self.checks_names { self.hierarchy.check_name(name) } else { Ok(()) }
     }
 
     fn add(&mut self, shape: &mut Shape, part: &'static Part) -> Result<(), Error> {
@@ -246,7 +256,7 @@ impl Linker<'_> {
             // Most supertraits, such as `Debug`, are nothing to reflection.
             let is_known = (cast.declaration)().is_some()
                 || linked::knows(cast.to)
-                || self.world.by_type(cast.to).is_some();
+                || self.hierarchy.by_type(cast.to).is_some();
             if is_known || !part.is_trait() {
                 shape.interfaces.push(self.edge(cast, true)?);
             }
@@ -256,8 +266,8 @@ impl Linker<'_> {
     }
 
     fn edge(&mut self, cast: &'static Cast, is_interface: bool) -> Result<Edge, Error> {
-        let has_closures = |class| self.world.node(class).shape.defined.is_some();
-        let is_defined = self.world.by_type(cast.to).is_some_and(has_closures);
+        let has_closures = |class| self.hierarchy.node(class).shape.defined.is_some();
+        let is_defined = self.hierarchy.by_type(cast.to).is_some_and(has_closures);
         let declaration = (cast.declaration)().filter(|_| !is_defined);
         let to = self.link(cast.to, declaration.as_slice(), is_interface)?;
         Ok(Edge { to, cast: Some(cast) })
@@ -276,15 +286,17 @@ fn identity(name: Arc<str>, kind: ClassKind, rust: Option<&'static RustType>) ->
 
 fn check_members(def: &ClassDef) -> Result<(), Error> {
     if def.kind == ClassKind::Interface && !def.members.constructors.is_empty() {
-        return Err(broken(def, "an interface cannot have a constructor"));
+        return Err(bad_definition(def, "an interface cannot have a constructor"));
     }
     let needs_body = |private| private || def.kind == ClassKind::Concrete;
     match def.members.methods.iter().find(|m| m.is_abstract && needs_body(m.is_private)) {
-        Some(method) => Err(broken(def, &format!("its method `{}` needs a body", method.name))),
+        Some(method) => {
+            Err(bad_definition(def, &format!("its method `{}` needs a body", method.name)))
+        }
         None => Ok(()),
     }
 }
 
-fn broken(def: &ClassDef, rule: &str) -> Error {
+fn bad_definition(def: &ClassDef, rule: &str) -> Error {
     Error::new(ErrorKind::Definition, format!("cannot define {}: {rule}", def.name))
 }

@@ -1,12 +1,15 @@
 //! A registry's classes at one moment.
 //!
-//! A world that anyone can see never changes, but for caches that fill. So a lookup sees one
-//! consistent hierarchy, holds no lock while it works, and may run a user's filter.
+//! A hierarchy that anyone can see never changes, but for caches that fill. So a lookup sees one
+//! consistent state, holds no lock while it works, and may run a user's filter.
 
 mod cast;
+mod describe;
 mod edit;
+mod initialisation;
 mod members;
 mod narrow;
+mod roots;
 
 use std::any::TypeId;
 use std::iter;
@@ -16,13 +19,17 @@ use std::sync::{Arc, OnceLock};
 use foldhash::{HashMap, HashSet};
 
 pub(crate) use self::cast::Path;
+use self::describe::describe;
 pub(crate) use self::edit::Retired;
-pub(crate) use self::members::{NoBody, named};
+use self::initialisation::Initialisation;
+pub(crate) use self::members::NoBody;
 pub(crate) use self::narrow::Opaque;
-use crate::class::{Filter, Initialisation, Roots};
+use self::roots::Filter;
+pub(crate) use self::roots::{FieldRoot, Root, Roots};
+pub use self::roots::{Member, MemberKind};
 use crate::define::Members;
 use crate::error::list;
-use crate::expansion::{Cast, Part, describe};
+use crate::expansion::{Cast, Part};
 use crate::name::NameKey;
 use crate::value::RustType;
 use crate::{ClassKind, Error, ErrorKind, Type};
@@ -32,8 +39,8 @@ use crate::{ClassKind, Error, ErrorKind, Type};
 pub(crate) struct ClassId(pub u32);
 
 #[derive(Clone, Default)]
-pub(crate) struct World {
-    /// No other world, of any registry, has the same.
+pub(crate) struct Hierarchy {
+    /// No other hierarchy, of any registry, has the same.
     pub epoch: u64,
     pub filters: Vec<Filter>,
     nodes: Vec<Arc<Node>>,
@@ -98,7 +105,7 @@ impl Shape {
     }
 }
 
-impl World {
+impl Hierarchy {
     pub fn node(&self, class: ClassId) -> &Node {
         &self.nodes[class.0 as usize]
     }

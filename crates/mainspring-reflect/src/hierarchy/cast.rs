@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::{ClassId, World};
+use super::{ClassId, Hierarchy};
 use crate::define::Projection;
 use crate::expansion::Cast;
 use crate::value::RustType;
@@ -37,7 +37,7 @@ impl Projection for Path {
     }
 }
 
-impl World {
+impl Hierarchy {
     /// The way from a `from` to the `to` that it is, through the nearest class that has one.
     pub fn path(&self, from: &RustType, to: &RustType) -> Option<Path> {
         if from == to {

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{ClassId, World};
+use super::{ClassId, Hierarchy};
 use crate::MethodDef;
 use crate::define::Body;
 
 /// Those of `sorted` that are called `name`.
-pub(crate) fn named<'m, M>(sorted: &'m [M], name: &str, name_of: impl Fn(&M) -> &str) -> &'m [M] {
+pub(super) fn named<'m, M>(sorted: &'m [M], name: &str, name_of: impl Fn(&M) -> &str) -> &'m [M] {
     // Names mostly differ in length, so a scan beats a search until there are many.
     let start = match sorted.len() {
         ..32 => sorted.iter().take_while(|member| name_of(member) != name).count(),
@@ -24,7 +24,7 @@ pub(crate) enum NoBody {
     Conflict(Vec<ClassId>),
 }
 
-impl World {
+impl Hierarchy {
     /// The members of `class` with one signature, given the public methods that each class
     /// `declares` with it.
     ///
@@ -59,10 +59,10 @@ impl World {
     ) -> Result<(ClassId, &Arc<MethodDef>), NoBody> {
         let overrides = |method: &&Arc<MethodDef>| {
             // Rust keeps apart the methods of two traits, even if they look the same.
-            let origins = method.origin_trait().zip(called.origin_trait());
+            let traits = method.declaring_trait().zip(called.declaring_trait());
             !method.is_private
                 && !method.is_static
-                && origins.is_none_or(|(this, that)| this == that)
+                && traits.is_none_or(|(this, that)| this == that)
                 && self.same_types(method.param_types(), called.param_types())
         };
         let declares = |class| {
@@ -88,7 +88,8 @@ impl World {
             [first, .., last] => {
                 let itself = found.iter().find(|(_, method)| std::ptr::eq(&***method, called));
                 let of_its_trait = found.iter().find(|(_, method)| {
-                    called.origin.is_some() && method.origin_trait() == called.origin_trait()
+                    called.trait_method.is_some()
+                        && method.declaring_trait() == called.declaring_trait()
                 });
                 match (first.0 == last.0, of_its_trait) {
                     (true, _) => Ok(*itself.or(of_its_trait).unwrap_or(&first)),

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::mem;
 
-use super::{Path, World};
+use super::{Hierarchy, Path};
 use crate::define::Projection;
 use crate::value::RustType;
 use crate::{Mut, Ref, Value};
@@ -36,7 +36,7 @@ impl Opaque {
 
 const FOUND: &str = "the way was found for this value";
 
-impl World {
+impl Hierarchy {
     /// The value behind the trait object that `value` points at.
     pub fn concrete<'a>(&self, value: Ref<'a>) -> Result<Ref<'a>, Opaque> {
         if value.runtime_class().is_some() {

@@ -9,12 +9,12 @@ use std::time::Duration;
 use fastrand::Rng;
 use mainspring::{Hz, Mode, Run, RunLoop, Signal, task};
 
+use crate::app::{App, STALL};
 use crate::counts::Count;
 use crate::faults::{inject_panic, unless_exhausted};
 use crate::heap;
 use crate::ledger::Token;
-use crate::loops::{App, STALL};
-use crate::patience::eventually;
+use crate::wait::eventually;
 
 type Loop = RunLoop<App>;
 
@@ -22,10 +22,10 @@ const DIALOG: Mode = Mode::new("dialog");
 
 pub fn perform(app: &mut App, main: &Loop, mut rng: Rng) {
     let soon = Duration::from_micros(rng.u64(..1_000));
-    let (deed, panics) = (rng.u16(..1_000), rng.u8(..16) == 0);
+    let (action, panics) = (rng.u16(..1_000), rng.u8(..16) == 0);
     let step = |count| Step::owed(app, count, panics);
     let callback = || step(Count::Callbacks);
-    match deed {
+    match action {
         0 => stall(),
         1..4 => inject_panic(),
         4..6 => raise_barrier(main, soon, callback()),
@@ -67,7 +67,7 @@ struct Step {
 impl Step {
     fn owed(app: &App, count: Count, panics: bool) -> Self {
         let token = Token::issue();
-        if app.is_resident {
+        if app.is_long_lived {
             token.receipt().owe();
         }
         Self { token, count, panics }

@@ -14,7 +14,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use crate::counts::Count;
-use crate::patience::eventually;
+use crate::wait::eventually;
 
 /// The first resident loop counts it.
 pub const SERVED: Signal = Signal::SIGUSR1;

@@ -1,4 +1,4 @@
-//! The fate of each piece of work in a round, in a table that the next round uses again.
+//! The state of each piece of work in a round, in a table that the next round uses again.
 //!
 //! Whatever is handed to Mainspring carries a [`Token`]. That is a plain number, so one that is
 //! duplicated is reported here rather than corrupting memory.
@@ -7,17 +7,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::SeqCst};
 
 use crate::counts::Count;
-use crate::patience::eventually;
+use crate::wait::eventually;
 
 const CAPACITY: usize = 1 << 16;
 
 const RAN: u8 = 1;
 const DROPPED: u8 = 1 << 1;
-const OWED: u8 = 1 << 2;
-const FORBIDDEN: u8 = 1 << 3;
+const MUST_RUN: u8 = 1 << 2;
+const MUST_NOT_RUN: u8 = 1 << 3;
 const ACCEPTED: u8 = 1 << 4;
 
-static FATES: [AtomicU8; CAPACITY] = [const { AtomicU8::new(0) }; CAPACITY];
+static STATES: [AtomicU8; CAPACITY] = [const { AtomicU8::new(0) }; CAPACITY];
 static ISSUED: AtomicUsize = AtomicUsize::new(0);
 static ALIVE: AtomicUsize = AtomicUsize::new(0);
 
@@ -34,16 +34,16 @@ impl Receipt {
 
     /// It must run.
     pub fn owe(self) {
-        self.mark(OWED);
+        self.mark(MUST_RUN);
     }
 
     /// It was refused or cancelled in time, so it must not run.
     pub fn forbid(self) {
-        self.mark(FORBIDDEN);
+        self.mark(MUST_NOT_RUN);
     }
 
     fn mark(self, flag: u8) -> u8 {
-        FATES[self.0].fetch_or(flag, SeqCst)
+        STATES[self.0].fetch_or(flag, SeqCst)
     }
 }
 
@@ -78,29 +78,30 @@ impl Drop for Token {
 
 /// Messages from one thread to one loop that must run in the order of their tokens.
 #[derive(Clone, Default)]
-pub struct Lane(Arc<AtomicUsize>);
+pub struct OrderCheck(Arc<AtomicUsize>);
 
-impl Lane {
+impl OrderCheck {
     pub fn pass(&self, token: &Token) {
         let Receipt(number) = token.receipt();
         assert!(self.0.swap(number, SeqCst) <= number, "a sender's messages ran out of order");
     }
 }
 
-/// Waits until every token is dropped, calling `hasten` meanwhile. Then judges and clears the table.
-pub fn audit(hasten: impl Fn()) {
+/// Waits until every token is dropped, calling `make_progress` meanwhile. Then checks and clears
+/// the table.
+pub fn audit(make_progress: impl Fn()) {
     eventually(|| {
-        hasten();
+        make_progress();
         match ALIVE.load(SeqCst) {
             0 => Ok(()),
             alive => Err(format!("{alive} pieces of work have not been dropped")),
         }
     });
-    for fate in &FATES[..ISSUED.swap(0, SeqCst)] {
-        let fate = fate.swap(0, SeqCst);
-        let is = |flag| fate & flag != 0;
-        assert!(is(RAN) || !is(OWED), "work that nothing cancelled was dropped and never ran");
-        assert!(!is(RAN) || !is(FORBIDDEN), "work that was refused or cancelled ran");
+    for state in &STATES[..ISSUED.swap(0, SeqCst)] {
+        let state = state.swap(0, SeqCst);
+        let is = |flag| state & flag != 0;
+        assert!(is(RAN) || !is(MUST_RUN), "work that nothing cancelled was dropped and never ran");
+        assert!(!is(RAN) || !is(MUST_NOT_RUN), "work that was refused or cancelled ran");
         if is(ACCEPTED) {
             if is(RAN) { Count::Ran } else { Count::Dropped }.note();
         }

@@ -1,97 +1,91 @@
-//! The loops: residents, which last the whole run, and visitors, which end in the midst of a round.
+//! The loops: long-lived ones, which last the whole run, and short-lived ones, which end in the
+//! midst of a round.
 
 use std::num::NonZeroUsize;
 use std::os::unix::thread::JoinHandleExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
 
 use fastrand::Rng;
 use mainspring::{Error, LoopThread, Outcome, Poster, RunLoop, Sender};
 use mainspring_inspect::Inspector;
 use nix::sys::pthread::Pthread;
 
+use crate::actions;
+use crate::app::{App, STALL};
 use crate::client::Tally;
 use crate::counts::Count;
-use crate::deeds;
 use crate::faults::{self, Injected, unless_exhausted};
-use crate::ledger::{Lane, Token};
+use crate::ledger::{OrderCheck, Token};
 
-pub const STALL: Duration = Duration::from_millis(2);
 /// Small enough to be overwritten in every round.
 const RECORDS: usize = 256;
-const SEATS: NonZeroUsize = NonZeroUsize::new(16).unwrap();
-
-pub struct App {
-    /// Whether the loop will last, and so owes a run to all that it accepts.
-    pub is_resident: bool,
-    tally: Tally,
-}
+const CAPACITY: NonZeroUsize = NonZeroUsize::new(16).unwrap();
 
 pub struct Message {
     pub token: Token,
-    pub lane: Option<Lane>,
+    pub order: Option<OrderCheck>,
     pub seed: u64,
 }
 
 impl Message {
-    pub fn arrive(&self) {
+    pub fn check_delivery(&self) {
         self.token.run();
-        if let Some(lane) = &self.lane {
-            lane.pass(&self.token);
+        if let Some(order) = &self.order {
+            order.pass(&self.token);
         }
     }
 
     pub fn handle(app: &mut App, main: &RunLoop<App>, message: Self) {
-        message.arrive();
-        deeds::perform(app, main, Rng::with_seed(message.seed));
+        message.check_delivery();
+        actions::perform(app, main, Rng::with_seed(message.seed));
     }
 }
 
 /// The ways into one loop.
 #[derive(Clone)]
-pub struct Address {
-    pub is_resident: bool,
+pub struct Senders {
+    pub is_long_lived: bool,
     pub sender: Sender<Message>,
     pub bounded: Sender<Message>,
     pub poster: Poster<App>,
 }
 
-fn furnish(main: &RunLoop<App>, is_resident: bool) -> Result<(App, Address), Error> {
+fn set_up(main: &RunLoop<App>, is_long_lived: bool) -> Result<(App, Senders), Error> {
     main.watchdog(STALL, |_| Count::Reports.note())?.detach();
-    let address = Address {
-        is_resident,
+    let senders = Senders {
+        is_long_lived,
         sender: main.handler(Message::handle).detach(),
-        bounded: main.handler_builder().capacity(SEATS).build(Message::handle).detach(),
+        bounded: main.handler_builder().capacity(CAPACITY).build(Message::handle).detach(),
         poster: main.poster(),
     };
-    Ok((App { is_resident, tally: Tally::default() }, address))
+    Ok((App { is_long_lived, tally: Tally::default() }, senders))
 }
 
 /// A loop that is run again after each panic.
-pub struct Resident {
-    pub address: Address,
+pub struct LongLivedLoop {
+    pub senders: Senders,
     thread: JoinHandle<()>,
 }
 
-impl Resident {
+impl LongLivedLoop {
     /// The main one also takes the signals and the inspector's calls.
     pub fn start(name: &str, is_main: bool) -> Self {
         let (report, started) = mpsc::channel();
-        let live = move || {
+        let body = move || {
             let main = RunLoop::new().expect("a loop can be made");
-            let (mut app, address) = furnish(&main, true).expect("a watchdog can start");
+            let (mut app, senders) = set_up(&main, true).expect("a watchdog can start");
             let inspector = Inspector::with_capacity(&main, RECORDS).expect("it can be inspected");
             if is_main {
                 inspector.expose("tally", |app| &mut app.tally).expect("it is reflected");
                 catch_signals(&main);
             }
-            report.send(address).expect("the starter waits");
+            report.send(senders).expect("the starter waits");
             run_until_quit(&main, &mut app);
         };
-        let thread = thread::Builder::new().name(name.into()).spawn(live).expect("a thread starts");
-        Self { address: started.recv().expect("the loop starts"), thread }
+        let thread = thread::Builder::new().name(name.into()).spawn(body).expect("a thread starts");
+        Self { senders: started.recv().expect("the loop starts"), thread }
     }
 
     pub fn pthread(&self) -> Pthread {
@@ -99,7 +93,7 @@ impl Resident {
     }
 
     pub fn end(self) {
-        self.address.sender.handle().quit();
+        self.senders.sender.handle().quit();
         self.thread.join().expect("its panics were caught");
     }
 }
@@ -123,20 +117,20 @@ fn run_until_quit(main: &RunLoop<App>, app: &mut App) {
 }
 
 /// A loop whose thread exits at its first panic, or when it is told to.
-pub struct Visitor {
-    pub address: Address,
+pub struct ShortLivedLoop {
+    pub senders: Senders,
     thread: LoopThread,
 }
 
-impl Visitor {
+impl ShortLivedLoop {
     pub fn start() -> Option<Self> {
-        let started = LoopThread::spawn("visitor", |main| {
+        let started = LoopThread::spawn("short-lived", |main| {
             if let Some(inspector) = unless_exhausted(Inspector::with_capacity(main, RECORDS)) {
                 inspector.detach();
             }
-            furnish(main, false)
+            set_up(main, false)
         });
-        unless_exhausted(started).map(|(thread, address)| Self { address, thread })
+        unless_exhausted(started).map(|(thread, senders)| Self { senders, thread })
     }
 
     pub fn end(self, rng: &mut Rng) {
@@ -146,8 +140,8 @@ impl Visitor {
             1 => handle.quit_safely(),
             // These wait their turn, and a nested run may take a stop that was meant for the outer.
             2 => {
-                _ = self.address.poster.post(|_, main| main.stop());
-                _ = self.address.poster.post_after(5 * STALL, |_, main| main.quit());
+                _ = self.senders.poster.post(|_, main| main.stop());
+                _ = self.senders.poster.post_after(5 * STALL, |_, main| main.quit());
             }
             _ => _ = handle.post(|| faults::inject_panic()),
         }

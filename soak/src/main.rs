@@ -3,19 +3,20 @@
 //! Every check is an assertion. The panic hook passes a failure to the main thread, so that it
 //! counts even where Mainspring catches the panic.
 
+mod actions;
+mod app;
 mod client;
 mod counts;
-mod deeds;
 mod faults;
 mod heap;
 mod ledger;
-mod levels;
 mod loops;
 mod options;
-mod patience;
 mod producer;
 mod reflection;
 mod round;
+mod usage;
+mod wait;
 
 use std::process::{self, ExitCode};
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -24,15 +25,15 @@ use std::{env, panic, thread};
 
 use crate::counts::Count;
 use crate::faults::Injected;
-use crate::levels::Levels;
 use crate::options::Options;
-use crate::patience::PATIENCE;
-use crate::round::Residents;
+use crate::round::Fixture;
+use crate::usage::Usage;
+use crate::wait::TIMEOUT;
 
 /// However slow the machine is, each kind of fault is injected.
 const FEWEST_ROUNDS: u64 = 4;
 
-enum News {
+enum Status {
     Progress,
     Passed(String),
     Failed(String),
@@ -55,55 +56,56 @@ fn main() -> ExitCode {
     }
 
     println!("soaking for {:?} with seed {}", options.length, options.seed);
-    let (reporter, news) = mpsc::channel();
+    let (reporter, statuses) = mpsc::channel();
     report_panics(reporter.clone());
     let start = Instant::now();
     thread::spawn(move || {
         faults::limit_descriptors();
         let mut rng = fastrand::Rng::with_seed(options.seed);
-        let before = Levels::now();
-        let residents = Residents::start(sockets.join(format!("{}.sock", process::id())));
-        let mut flatness = before.watch();
+        let before = Usage::now();
+        let fixture = Fixture::start(sockets.join(format!("{}.sock", process::id())));
+        let mut leak_check = before.watch();
         while Count::Rounds.get() < FEWEST_ROUNDS || start.elapsed() < options.length {
-            residents.play_round(&mut rng);
-            flatness.check_round();
-            _ = reporter.send(News::Progress);
+            fixture.run_round(&mut rng);
+            leak_check.check_round();
+            _ = reporter.send(Status::Progress);
         }
-        residents.end();
-        let levels = flatness.check_end();
+        fixture.end();
+        let usage = leak_check.check_end();
         counts::check_all_happened();
-        _ = reporter.send(News::Passed(levels));
+        _ = reporter.send(Status::Passed(usage));
     });
 
-    let (word, detail, status) = match verdict(&news) {
-        Ok(levels) => ("passed", levels, ExitCode::SUCCESS),
+    let (word, detail, code) = match wait_for_outcome(&statuses) {
+        Ok(usage) => ("passed", usage, ExitCode::SUCCESS),
         Err(cause) => ("FAILED", cause, ExitCode::FAILURE),
     };
     let (time, seed) = (start.elapsed(), options.seed);
     println!("{detail}\nsoak {word} after {time:.1?} with seed {seed}: {}", counts::summary());
-    status
+    code
 }
 
-fn report_panics(reporter: Sender<News>) {
+fn report_panics(reporter: Sender<Status>) {
     let print = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
         if !panic.payload().is::<Injected>() {
             print(panic);
-            _ = reporter.send(News::Failed(panic.payload_as_str().unwrap_or("a panic").to_owned()));
+            _ = reporter
+                .send(Status::Failed(panic.payload_as_str().unwrap_or("a panic").to_owned()));
         }
     }));
 }
 
-fn verdict(news: &Receiver<News>) -> Result<String, String> {
+fn wait_for_outcome(statuses: &Receiver<Status>) -> Result<String, String> {
     // Longer than any one wait, which can say more about what it waited for.
-    let limit = 2 * PATIENCE;
+    let limit = 2 * TIMEOUT;
     loop {
-        match news.recv_timeout(limit) {
-            Ok(News::Progress) => {}
-            Ok(News::Passed(levels)) => return Ok(levels),
-            Ok(News::Failed(cause)) => return Err(cause),
+        match statuses.recv_timeout(limit) {
+            Ok(Status::Progress) => {}
+            Ok(Status::Passed(usage)) => return Ok(usage),
+            Ok(Status::Failed(cause)) => return Err(cause),
             Err(_) => {
-                let threads = levels::thread_names().join(", ");
+                let threads = usage::thread_names().join(", ");
                 return Err(format!("a round has hung for {limit:?}, with the threads {threads}"));
             }
         }

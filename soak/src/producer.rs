@@ -6,23 +6,23 @@ use fastrand::Rng;
 use mainspring::{Error, Mode, Refusal, SendError, When, task};
 
 use crate::counts::Count;
-use crate::ledger::{Lane, Receipt, Token};
-use crate::loops::{Address, Message};
+use crate::ledger::{OrderCheck, Receipt, Token};
+use crate::loops::{Message, Senders};
 
 const DELAY: Duration = Duration::from_millis(1);
 
 pub struct Producer {
-    to: Address,
+    to: Senders,
     rng: Rng,
     // Order is promised among the sends of each of these kinds, and not between them.
-    immediate: Lane,
-    delayed: Lane,
-    asynchronous: Lane,
-    blocks: Lane,
+    immediate: OrderCheck,
+    delayed: OrderCheck,
+    asynchronous: OrderCheck,
+    blocks: OrderCheck,
 }
 
 impl Producer {
-    pub fn new(to: Address, rng: Rng) -> Self {
+    pub fn new(to: Senders, rng: Rng) -> Self {
         let [immediate, delayed, asynchronous, blocks] = Default::default();
         Self { to, rng, immediate, delayed, asynchronous, blocks }
     }
@@ -30,10 +30,10 @@ impl Producer {
     pub fn send_one(&mut self) {
         let (token, seed) = (Token::issue(), self.rng.u64(..));
         let receipt = token.receipt();
-        let unordered = Message { token, lane: None, seed };
+        let unordered = Message { token, order: None, seed };
         let way = self.rng.u8(..100);
-        let Address { sender, bounded, poster, .. } = &self.to;
-        let into = |lane: &Lane, message| Message { lane: Some(lane.clone()), ..message };
+        let Senders { sender, bounded, poster, .. } = &self.to;
+        let into = |order: &OrderCheck, message| Message { order: Some(order.clone()), ..message };
         let now = |message| into(&self.immediate, message);
         let closure = |message| move |app: &mut _, main: &_| Message::handle(app, main, message);
         match way {
@@ -45,7 +45,10 @@ impl Producer {
             10..13 => self.owe(receipt, sender.send_when(When::FRONT, unordered)),
             13..16 => {
                 let message = into(&self.blocks, unordered);
-                self.owe(receipt, poster.perform(Mode::DEFAULT, move |_, _| message.arrive()));
+                self.owe(
+                    receipt,
+                    poster.perform(Mode::DEFAULT, move |_, _| message.check_delivery()),
+                );
             }
             16..26 => self.owe(receipt, poster.post(closure(now(unordered)))),
             26..31 => self.owe(receipt, bounded.send_blocking(When::NOW, now(unordered))),
@@ -69,7 +72,7 @@ impl Producer {
         };
         if self.to.sender.cancel(ticket) {
             receipt.forbid();
-        } else if self.to.is_resident {
+        } else if self.to.is_long_lived {
             receipt.owe();
         }
     }
@@ -84,20 +87,20 @@ impl Producer {
         let (receipt, seed) = (message.token.receipt(), message.seed);
         let spawned = self.to.sender.handle().spawn(async move {
             task::yield_now().await;
-            message.arrive();
+            message.check_delivery();
             Count::Tasks.note();
             message.seed
         });
         match self.enter(receipt, spawned).map(|task| task.wait()) {
-            Some(Err(Error::Cancelled)) if !self.to.is_resident => {}
+            Some(Err(Error::Cancelled)) if !self.to.is_long_lived => {}
             Some(result) => assert_eq!(result.expect("a resident finishes its tasks"), seed),
             None => {}
         }
     }
 
-    /// Enters a send that nothing will cancel.
+    /// Records a send that nothing will cancel.
     fn owe<T, M>(&self, receipt: Receipt, sent: Result<T, SendError<M>>) {
-        if self.enter(receipt, sent).is_some() && self.to.is_resident {
+        if self.enter(receipt, sent).is_some() && self.to.is_long_lived {
             receipt.owe();
         }
     }
@@ -105,7 +108,7 @@ impl Producer {
     fn enter<T, M>(&self, receipt: Receipt, sent: Result<T, SendError<M>>) -> Option<T> {
         match &sent {
             Ok(_) => receipt.accept(),
-            Err(error) if self.to.is_resident => panic!("a live loop refused a message: {error}"),
+            Err(error) if self.to.is_long_lived => panic!("a live loop refused a message: {error}"),
             Err(_) => refuse(receipt),
         }
         sent.ok()

@@ -6,12 +6,12 @@ use std::fs;
 use mainspring_heap::PacedAllocator;
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 
-use crate::patience::eventually;
+use crate::wait::eventually;
 
 #[global_allocator]
 static ALLOCATOR: PacedAllocator<&StatsAlloc<System>> = PacedAllocator::new(&INSTRUMENTED_SYSTEM);
 
-/// What the resident loops and the daemon may keep for reuse: slots, queues and recorded events.
+/// What the long-lived loops and the daemon may keep for reuse: slots, queues and recorded events.
 const POOLS_KB: usize = 2 << 10;
 /// What is made once and never freed, such as the classes of marked types.
 const STATICS_KB: usize = 64;
@@ -19,14 +19,14 @@ const STATICS_KB: usize = 64;
 const SYSTEM_KB: usize = 64 << 10;
 
 #[derive(Clone, Copy)]
-pub struct Levels {
+pub struct Usage {
     allocated_kb: usize,
     resident_kb: usize,
     descriptors: usize,
     threads: usize,
 }
 
-impl Levels {
+impl Usage {
     pub fn now() -> Self {
         let heap = INSTRUMENTED_SYSTEM.stats();
         let status = fs::read_to_string("/proc/self/status").expect("the soak runs on Linux");
@@ -42,14 +42,14 @@ impl Levels {
         }
     }
 
-    /// Takes the levels of now as those to keep, and `self` as those to return to at the end.
-    pub fn watch(self) -> Flatness {
+    /// Takes the present usage as the limit, and `self` as the usage to return to at the end.
+    pub fn watch(self) -> LeakCheck {
         let start = Self::now();
-        Flatness { before: self, start, latest: start, peak_kb: start.allocated_kb }
+        LeakCheck { before: self, start, latest: start, peak_kb: start.allocated_kb }
     }
 
-    /// Waits for the levels to come back to these. A detached thread ends in its own time.
-    fn regain(self, spare_kb: usize) -> Self {
+    /// Waits for the usage to come back to this. A detached thread ends in its own time.
+    fn wait_for_return(self, spare_kb: usize) -> Self {
         let mut now = self;
         eventually(|| {
             now = Self::now();
@@ -67,23 +67,24 @@ fn at_most(what: &str, level: usize, limit: usize) -> Result<(), String> {
 }
 
 /// The limits are fixed before the first round, so a longer run finds a slower leak.
-pub struct Flatness {
-    before: Levels,
-    start: Levels,
-    latest: Levels,
+pub struct LeakCheck {
+    before: Usage,
+    start: Usage,
+    latest: Usage,
     peak_kb: usize,
 }
 
-impl Flatness {
+impl LeakCheck {
     pub fn check_round(&mut self) {
-        self.latest = self.start.regain(POOLS_KB);
+        self.latest = self.start.wait_for_return(POOLS_KB);
         self.peak_kb = self.peak_kb.max(self.latest.allocated_kb);
     }
 
-    /// For when the loops and the daemon have ended. Returns the levels in words.
+    /// For when the loops and the daemon have ended. Returns the usage in words.
     pub fn check_end(self) -> String {
         let Self { before, start, latest, peak_kb } = self;
-        let left_kb = before.regain(STATICS_KB).allocated_kb.saturating_sub(before.allocated_kb);
+        let left_kb =
+            before.wait_for_return(STATICS_KB).allocated_kb.saturating_sub(before.allocated_kb);
         format!(
             "between rounds: {} threads, {} descriptors, {} to {} KB resident, \
              {} to {} KB allocated (at most {peak_kb}); {left_kb} KB left at the end",

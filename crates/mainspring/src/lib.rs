@@ -39,52 +39,46 @@
 //! The `unix-signals` feature adds `RunLoop::unix_signals`, the `tokio` feature
 //! `RunLoop::use_tokio`, and the `tracing` feature `RunLoop::tracing_spans`.
 
-mod backend;
-mod barrier;
-mod clock;
-mod context;
-mod engine;
-mod error;
-mod handle;
-mod handler;
-mod host;
-mod items;
-mod loop_thread;
-mod mode;
-mod poster;
-mod queue;
-pub mod record;
-mod run;
-mod run_loop;
-mod sender;
-mod shared;
-mod signal;
-mod sim_clock;
-mod stamp;
-mod storage;
-mod sync;
-pub mod task;
-mod when;
+// The layers, each of which imports only from those listed after it.
+mod api;
 
-pub use barrier::Barrier;
-pub use error::{DescriptorError, Error, Refusal, SendError};
-pub use handle::Handle;
-pub use handler::{Handler, HandlerBuilder};
-pub use host::{HostWaker, Turn};
+mod pass;
+
+mod engine;
+
+mod state;
+
+mod queue;
+
+mod shared;
+
+mod ring;
+
+mod storage;
+
+mod backend;
+
+mod base;
+
+pub use api::barrier::Barrier;
+pub use api::handle::Handle;
+pub use api::handler::{Handler, HandlerBuilder};
+pub use api::host::HostWaker;
 #[cfg(all(unix, feature = "unix-signals"))]
-pub use items::UnixSignals;
-pub use items::{
-    Activity, Deferred, Descriptor, Frame, Frames, Hz, IdleHandler, Interest, Observer, Ready,
-    Slice, Source, Timer,
+pub use api::items::UnixSignals;
+pub use api::items::{
+    Deferred, Descriptor, Frame, Frames, Hz, IdleHandler, Observer, Ready, Slice, Source, Timer,
 };
-pub use loop_thread::LoopThread;
+pub use api::loop_thread::LoopThread;
+pub use api::poster::Poster;
+pub use api::run_loop::RunLoop;
+pub use api::sender::Sender;
+pub use api::sim_clock::SimClock;
+pub use api::{record, task};
+pub use base::{
+    Activity, DescriptorError, Error, Interest, MAX_NESTED_RUNS, Mode, Modes, Outcome, Refusal,
+    Run, SendError, Turn, When,
+};
 pub use mainspring_scene::{self as scene, Gate, Release, Scene, Stage};
-pub use mode::{Mode, Modes};
-pub use poster::Poster;
-pub use run::{MAX_NESTED_RUNS, Outcome, Run};
-pub use run_loop::RunLoop;
-pub use sender::Sender;
-pub use signal::Signal;
-pub use sim_clock::SimClock;
+pub use shared::Signal;
 pub use storage::Ticket;
-pub use when::When;

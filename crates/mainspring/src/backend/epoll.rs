@@ -1,4 +1,4 @@
-//! The tuned backend: epoll, an eventfd for the bell and a timerfd for the deadline.
+//! The tuned backend: epoll, an eventfd for the notifier and a timerfd for the deadline.
 //!
 //! Both are edge-triggered and never read, so a wake costs the loop one system call.
 
@@ -16,17 +16,17 @@ use rustix::time::{
     timerfd_create, timerfd_settime,
 };
 
-use super::{Backend, Bell, Event, Io, Lookout, Readiness, Timeout};
-use crate::{Error, Interest};
+use super::{Backend, Event, HostPoller, Io, Notifier, Readiness, Timeout};
+use crate::base::{Error, Interest};
 
-const BELL: u64 = 0;
-const ALARM: u64 = 1;
+const NOTIFIER: u64 = 0;
+const TIMER: u64 = 1;
 const NO_EVENT: libc::epoll_event = libc::epoll_event { events: 0, u64: 0 };
 
 pub(crate) struct System {
     epoll: OwnedFd,
-    bell: Arc<EventFd>,
-    alarm: Alarm,
+    notifier: Arc<EventFd>,
+    timer: TimerFd,
     /// One for each watched descriptor, so that a single wait reports them all.
     events: RefCell<Vec<libc::epoll_event>>,
 }
@@ -34,12 +34,17 @@ pub(crate) struct System {
 impl System {
     pub(crate) fn new() -> io::Result<Self> {
         let epoll = epoll::create(epoll::CreateFlags::CLOEXEC)?;
-        let bell = EventFd(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?);
-        let alarm = Alarm::new()?;
-        for (fd, token) in [(&bell.0, BELL), (&alarm.timerfd, ALARM)] {
+        let notifier = EventFd(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?);
+        let timer = TimerFd::new()?;
+        for (fd, token) in [(&notifier.0, NOTIFIER), (&timer.timerfd, TIMER)] {
             epoll::add(&epoll, fd, EventData::new_u64(token), EventFlags::IN | EventFlags::ET)?;
         }
-        Ok(Self { epoll, bell: Arc::new(bell), alarm, events: RefCell::new(vec![NO_EVENT; 2]) })
+        Ok(Self {
+            epoll,
+            notifier: Arc::new(notifier),
+            timer,
+            events: RefCell::new(vec![NO_EVENT; 2]),
+        })
     }
 
     /// Not rustix's `epoll::wait`: any crate in a build can switch that to `epoll_pwait2`, for
@@ -56,8 +61,8 @@ impl System {
 }
 
 impl Backend for System {
-    fn bell(&self) -> Weak<dyn Bell> {
-        Arc::<EventFd>::downgrade(&self.bell)
+    fn notifier(&self) -> Weak<dyn Notifier> {
+        Arc::<EventFd>::downgrade(&self.notifier)
     }
 
     fn add(&self, io: &Io, token: u64, interest: Interest) -> Result<(), Error> {
@@ -92,8 +97,8 @@ impl Backend for System {
         };
         for event in &events[..count] {
             match event.u64 {
-                BELL => {}
-                ALARM => self.alarm.deadline.set(None),
+                NOTIFIER => {}
+                TIMER => self.timer.deadline.set(None),
                 token => ready.push(Event { token, readiness: readiness_of(event.events) }),
             }
         }
@@ -103,8 +108,8 @@ impl Backend for System {
     fn arm(&self, timeout: Timeout) -> io::Result<()> {
         match timeout {
             Timeout::Zero => Ok(()),
-            Timeout::Until(deadline) => self.alarm.set(Some(deadline)),
-            Timeout::Never => self.alarm.set(None),
+            Timeout::Until(deadline) => self.timer.set(Some(deadline)),
+            Timeout::Never => self.timer.set(None),
         }
     }
 
@@ -112,7 +117,7 @@ impl Backend for System {
         Ok(self.epoll.try_clone()?)
     }
 
-    fn lookout(&self) -> Result<Arc<dyn Lookout>, Error> {
+    fn host_poller(&self) -> Result<Arc<dyn HostPoller>, Error> {
         Ok(Arc::new(self.host_descriptor()?))
     }
 
@@ -121,7 +126,7 @@ impl Backend for System {
     }
 }
 
-impl Lookout for OwnedFd {
+impl HostPoller for OwnedFd {
     fn wait(&self) -> io::Result<()> {
         rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(self, PollFlags::IN)], None))?;
         Ok(())
@@ -151,16 +156,16 @@ fn readiness_of(events: u32) -> Readiness {
 
 struct EventFd(OwnedFd);
 
-impl Bell for EventFd {
-    fn ring(&self) {
-        // It fails only once the count is full, after 2^64 rings.
+impl Notifier for EventFd {
+    fn notify(&self) {
+        // It fails only once the count is full, after 2^64 notifications.
         _ = rustix::io::write(&self.0, &1_u64.to_ne_bytes());
     }
 }
 
 /// A timerfd, which is more punctual than a wait's own timeout and makes the epoll descriptor
 /// readable for whoever watches that.
-struct Alarm {
+struct TimerFd {
     timerfd: OwnedFd,
     /// What it is armed for, until it has been seen to go off.
     deadline: Cell<Option<Instant>>,
@@ -168,11 +173,11 @@ struct Alarm {
     epoch: (Instant, Duration),
 }
 
-impl Alarm {
+impl TimerFd {
     fn new() -> io::Result<Self> {
         let flags = TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK;
         let timerfd = timerfd_create(TimerfdClockId::Monotonic, flags)?;
-        // The gap between the two readings makes every alarm late, so take the tightest of several.
+        // The gap between the two readings makes every timer late, so take the tightest of several.
         let samples = std::array::from_fn::<_, 4, _>(|_| {
             let (instant, kernel) = (Instant::now(), clock_gettime(ClockId::Monotonic));
             (instant.elapsed(), instant, Duration::new(kernel.tv_sec as u64, kernel.tv_nsec as u32))

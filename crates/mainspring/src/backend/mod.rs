@@ -9,13 +9,13 @@ use std::rc::Rc;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use crate::{Error, Interest};
+use crate::base::{Error, Interest};
 
-mod coarse_clock;
-mod cycle_counter;
-mod process;
 mod simulated;
 mod system;
+
+pub(crate) use simulated::{Simulated, Timeline};
+pub(crate) use system::System;
 
 cfg_if::cfg_if! {
     if #[cfg(mainspring_loom)] {
@@ -29,12 +29,6 @@ cfg_if::cfg_if! {
         use portable::System as Native;
     }
 }
-
-pub(crate) use coarse_clock::CoarseClock;
-pub(crate) use cycle_counter::rough_microsecond;
-pub(crate) use process::Process;
-pub(crate) use simulated::{Simulated, Timeline};
-pub(crate) use system::System;
 
 /// Whatever owns a descriptor, or on Windows a socket.
 pub(crate) type Io = Rc<dyn AsIo>;
@@ -63,20 +57,20 @@ pub(crate) struct Event {
     pub(crate) readiness: Readiness,
 }
 
-/// Ends a wait from any thread. A ring that comes before the wait ends it at once.
-pub(crate) trait Bell: Send + Sync {
-    fn ring(&self);
+/// Ends a wait from any thread. A notification that comes before the wait ends it at once.
+pub(crate) trait Notifier: Send + Sync {
+    fn notify(&self);
 }
 
 /// Lets another thread wait on a host's behalf.
-pub(crate) trait Lookout: Send + Sync {
-    /// Returns once the bell has rung or a descriptor is ready, and leaves that for the loop to find.
+pub(crate) trait HostPoller: Send + Sync {
+    /// Returns once the notifier has been called or a descriptor is ready, and leaves that for the loop to find.
     fn wait(&self) -> io::Result<()>;
 }
 
 pub(crate) trait Backend {
     /// Weak, so that a handle to a dead loop holds no descriptor open.
-    fn bell(&self) -> Weak<dyn Bell>;
+    fn notifier(&self) -> Weak<dyn Notifier>;
 
     /// Watches a descriptor, level-triggered.
     fn add(&self, io: &Io, token: u64, interest: Interest) -> Result<(), Error>;
@@ -86,7 +80,7 @@ pub(crate) trait Backend {
 
     fn remove(&self, io: &Io) -> io::Result<()>;
 
-    /// Waits for a descriptor, the bell or the timeout, and appends every ready descriptor.
+    /// Waits for a descriptor, the notifier or the timeout, and appends every ready descriptor.
     /// It may return early for no reason.
     fn wait(&self, timeout: Timeout, events: &mut Vec<Event>) -> Result<(), Error>;
 
@@ -101,7 +95,7 @@ pub(crate) trait Backend {
         Err(Error::Unsupported)
     }
 
-    fn lookout(&self) -> Result<Arc<dyn Lookout>, Error> {
+    fn host_poller(&self) -> Result<Arc<dyn HostPoller>, Error> {
         Err(Error::Unsupported)
     }
 

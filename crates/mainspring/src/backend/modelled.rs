@@ -5,24 +5,24 @@ use std::io;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use super::{Backend, Bell, Event, Io, Timeout};
-use crate::sync::{Condvar, Mutex};
-use crate::{Error, Interest};
+use super::{Backend, Event, Io, Notifier, Timeout};
+use crate::base::sync::{Condvar, Mutex};
+use crate::base::{Error, Interest};
 
 #[derive(Default)]
-struct Rung {
-    rung: Mutex<bool>,
+struct Flag {
+    is_notified: Mutex<bool>,
     changed: Condvar,
 }
 
-impl Bell for Rung {
-    fn ring(&self) {
-        *self.rung.lock() = true;
+impl Notifier for Flag {
+    fn notify(&self) {
+        *self.is_notified.lock() = true;
         self.changed.notify_one();
     }
 }
 
-pub(crate) struct System(Arc<Rung>);
+pub(crate) struct System(Arc<Flag>);
 
 impl System {
     pub(crate) fn new() -> io::Result<Self> {
@@ -31,8 +31,8 @@ impl System {
 }
 
 impl Backend for System {
-    fn bell(&self) -> Weak<dyn Bell> {
-        Arc::<Rung>::downgrade(&self.0)
+    fn notifier(&self) -> Weak<dyn Notifier> {
+        Arc::<Flag>::downgrade(&self.0)
     }
 
     fn add(&self, _: &Io, _: u64, _: Interest) -> Result<(), Error> {
@@ -48,12 +48,12 @@ impl Backend for System {
     }
 
     fn wait(&self, timeout: Timeout, _: &mut Vec<Event>) -> Result<(), Error> {
-        let mut rung = self.0.rung.lock();
+        let mut is_notified = self.0.is_notified.lock();
         let is_over = matches!(timeout, Timeout::Until(time) if time <= Instant::now());
-        while !*rung && !is_over && timeout != Timeout::Zero {
-            rung = self.0.changed.wait(rung).expect("nothing panics under this lock");
+        while !*is_notified && !is_over && timeout != Timeout::Zero {
+            is_notified = self.0.changed.wait(is_notified).expect("nothing panics under this lock");
         }
-        *rung = false;
+        *is_notified = false;
         Ok(())
     }
 

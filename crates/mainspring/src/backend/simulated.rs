@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 
 use mainspring_scene::{ManualClock, Stage};
 
-use super::{Backend, Bell, Event, Io, System, Timeout};
-use crate::{Error, Interest};
+use super::system::System;
+use super::{Backend, Event, Io, Notifier, Timeout};
+use crate::base::{Error, Interest};
 
 type Action = Box<dyn FnOnce()>;
 
@@ -78,8 +79,8 @@ impl Drop for Simulated {
 }
 
 impl Backend for Simulated {
-    fn bell(&self) -> Weak<dyn Bell> {
-        self.descriptors.bell()
+    fn notifier(&self) -> Weak<dyn Notifier> {
+        self.descriptors.notifier()
     }
 
     fn add(&self, io: &Io, token: u64, interest: Interest) -> Result<(), Error> {

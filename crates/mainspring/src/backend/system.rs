@@ -7,8 +7,8 @@ use std::io;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use super::{Backend, Bell, Event, Io, Lookout, Native, Process, Timeout};
-use crate::{Error, Interest};
+use super::{Backend, Event, HostPoller, Io, Native, Notifier, Timeout};
+use crate::base::{Error, Interest, Process};
 
 pub(crate) struct System {
     native: Native,
@@ -27,8 +27,8 @@ impl System {
 }
 
 impl Backend for System {
-    fn bell(&self) -> Weak<dyn Bell> {
-        self.native.bell()
+    fn notifier(&self) -> Weak<dyn Notifier> {
+        self.native.notifier()
     }
 
     fn add(&self, io: &Io, token: u64, interest: Interest) -> Result<(), Error> {
@@ -56,8 +56,8 @@ impl Backend for System {
         self.own()?.host_descriptor()
     }
 
-    fn lookout(&self) -> Result<Arc<dyn Lookout>, Error> {
-        self.own()?.lookout()
+    fn host_poller(&self) -> Result<Arc<dyn HostPoller>, Error> {
+        self.own()?.host_poller()
     }
 
     fn spin_lead(&self) -> Duration {

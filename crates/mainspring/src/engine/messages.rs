@@ -1,17 +1,12 @@
-//! The ways into and out of the queue, and the requests that come with its messages.
+//! The ways into and out of the queue.
 
 use std::panic::Location;
 
-use super::blocks::Block;
-use super::{Engine, Kind};
-use crate::context::Context;
-use crate::queue::{Envelope, HandlerId};
-use crate::shared::{Command, Urgency};
-use crate::storage::{Letter, Parcel};
-use crate::{Modes, SendError, Ticket, When};
-
-/// Dropping withdrawn messages is never urgent, so a flood of cancels must not hold the loop.
-const WITHDRAWN_AT_A_TIME: usize = 64;
+use super::Engine;
+use crate::base::{Context, HandlerId, Modes, SendError, Time, When};
+use crate::shared::Wakeup;
+use crate::state::Block;
+use crate::storage::{Message, Payload, SendInfo, Ticket};
 
 impl Engine {
     /// Queues `closure` once `pack` has erased its type, or gives it back.
@@ -21,15 +16,15 @@ impl Engine {
         &self,
         when: When,
         closure: F,
-        pack: impl FnOnce(F) -> Parcel,
+        pack: impl FnOnce(F) -> Payload,
     ) -> Result<Ticket, SendError<F>> {
         let mut queue = self.queue.borrow_mut();
         match queue.post(when) {
-            Ok((ticket, letter)) => {
-                letter.write(Letter { origin: Location::caller(), parcel: pack(closure) });
+            Ok((ticket, date, message)) => {
+                message.write(Message { origin: Location::caller(), payload: pack(closure) });
                 drop(queue);
                 if self.monitor.is_on() {
-                    self.note_post(ticket, when);
+                    self.note_post(ticket, date);
                 }
                 Ok(ticket)
             }
@@ -37,23 +32,30 @@ impl Engine {
         }
     }
 
+    /// Notes the cause of a closure that this thread has just posted.
+    #[inline(never)]
+    fn note_post(&self, ticket: Ticket, date: Option<Time>) {
+        let cause = self.monitor.cause_at(self.monitor.rough_now());
+        self.queue.borrow_mut().store.set_send_info(ticket, SendInfo::new(cause, date));
+    }
+
     #[track_caller]
     pub(crate) fn post_barrier(&self) -> Ticket {
         // A quit that came first must not remove it.
-        self.catch_up();
+        self.drain_inbox_if_asked();
         let mut queue = self.queue.borrow_mut();
-        let (ticket, letter) = queue.post_barrier();
-        letter.origin = Location::caller();
+        let (ticket, message) = queue.post_barrier();
+        message.origin = Location::caller();
         drop(queue);
         if self.monitor.is_on() {
-            self.note_barrier(ticket, Location::caller());
+            self.monitor.begin_barrier(&self.runs, ticket, Location::caller());
         }
         ticket
     }
 
     /// Removes a message or barrier, and says whether it was pending.
     pub(crate) fn cancel(&self, ticket: Ticket) -> bool {
-        if self.shared.control.needs_attention() {
+        if self.shared.control.needs_drain() {
             self.begin_quitting_if_asked();
         }
         let removed = {
@@ -61,9 +63,9 @@ impl Engine {
             queue.receive();
             queue.remove(ticket)
         };
-        self.shared.rouse_if_parked();
+        self.shared.notify_if_parked();
         if self.monitor.is_on() {
-            self.note_removal(ticket);
+            self.monitor.end_barrier(ticket);
         }
         removed.is_some_and(|removed| removed.was_live)
     }
@@ -72,12 +74,12 @@ impl Engine {
     pub(crate) fn perform(
         &self,
         modes: Modes,
-        urgency: Urgency,
+        wakeup: Wakeup,
         code: Box<dyn FnOnce(&mut Context<'_>)>,
     ) {
         // Blocks that other threads sent earlier go first.
-        self.catch_up();
-        let block = Block { code, urgency, origin: Location::caller(), stamp: self.stamp() };
+        self.drain_inbox_if_asked();
+        let block = Block { code, wakeup, origin: Location::caller(), cause: self.monitor.cause() };
         self.change_registry(|registry| registry.push_block(modes, block));
     }
 
@@ -98,7 +100,7 @@ impl Engine {
     /// queue is not borrowed between them.
     pub(crate) fn sent_to(&self, handler: HandlerId) -> impl Iterator<Item = Ticket> {
         const AT_A_TIME: usize = 32;
-        self.settle();
+        self.drain_inbox();
         let (mut from, end) = (0, self.queue.borrow().next_serial());
         let fetch = move || {
             let queue = self.queue.borrow();
@@ -112,135 +114,30 @@ impl Engine {
 
     /// Whether the message is pending and passes the test. It is out of its slot meanwhile, so the
     /// test may do anything to the queue.
-    pub(crate) fn matches(&self, ticket: Ticket, test: impl FnOnce(&mut Parcel) -> bool) -> bool {
-        let swap = |parcel: &mut Parcel| {
-            if let Some(letter) = self.queue.borrow_mut().store.letter(ticket) {
-                std::mem::swap(&mut letter.parcel, parcel);
+    pub(crate) fn matches(&self, ticket: Ticket, test: impl FnOnce(&mut Payload) -> bool) -> bool {
+        let swap = |payload: &mut Payload| {
+            if let Some(message) = self.queue.borrow_mut().store.message(ticket) {
+                std::mem::swap(&mut message.payload, payload);
             }
         };
-        let mut parcel = Parcel::EMPTY;
-        swap(&mut parcel);
-        if parcel.is_empty() {
+        let mut payload = Payload::EMPTY;
+        swap(&mut payload);
+        if payload.is_empty() {
             return false;
         }
         // Another thread's predicate would miss it while it is out.
-        let _busy = self.put_off_chores();
-        let mut parcel = scopeguard::guard(parcel, |mut parcel| swap(&mut parcel));
-        self.as_guest(|| test(&mut parcel))
+        let _busy = self.defer_commands();
+        let mut payload = scopeguard::guard(payload, |mut payload| swap(&mut payload));
+        self.runs.without_runs(|| test(&mut payload))
     }
 
     /// Removes those of the messages that are pending and pass the test, and counts them.
     pub(crate) fn remove_matching(
         &self,
         tickets: impl IntoIterator<Item = Ticket>,
-        test: &mut dyn FnMut(&mut Parcel) -> bool,
+        test: &mut dyn FnMut(&mut Payload) -> bool,
     ) -> usize {
         let removed = |&ticket: &Ticket| self.matches(ticket, &mut *test) && self.cancel(ticket);
         tickets.into_iter().filter(removed).count()
-    }
-
-    /// Like [`Engine::settle`], but only if something was sent that cannot wait for its turn.
-    #[inline]
-    pub(crate) fn catch_up(&self) {
-        if self.shared.control.needs_attention() {
-            self.settle();
-        }
-    }
-
-    /// Takes in what was sent, and does what other threads have asked for.
-    pub(crate) fn settle(&self) {
-        self.monitor.forget_time();
-        if self.shared.control.take_attention() {
-            self.begin_quitting_if_asked();
-        }
-        let mut queue = self.queue.borrow_mut();
-        queue.receive();
-        if queue.has_chores() {
-            let commands = queue.command_count();
-            drop(queue);
-            self.do_chores(commands);
-        }
-    }
-
-    fn begin_quitting_if_asked(&self) {
-        if let Some(quit) = self.shared.control.requested_quit()
-            && !self.quitting.replace(true)
-        {
-            let removed = self.queue.borrow_mut().quit(quit);
-            self.note_quit();
-            drop(removed);
-        }
-    }
-
-    /// Obeys the commands that have come so far, and drops some of the withdrawn messages.
-    #[cold]
-    fn do_chores(&self, mut commands: usize) {
-        // A chore's user code may make a query. Going on there could overflow the stack.
-        if self.doing_chores.get() {
-            return;
-        }
-        let _busy = self.put_off_chores();
-        while commands > 0 {
-            let next = self.queue.borrow_mut().next_command();
-            let Some((command, envelope)) = next else { break };
-            let is_removal = matches!(command, Command::RemoveMatching(..));
-            self.as_guest(|| self.obey(command, envelope));
-            commands -= 1;
-            if is_removal {
-                // A predicate takes any time, and one sent meanwhile must precede the next dispatch.
-                let mut queue = self.queue.borrow_mut();
-                queue.receive();
-                commands = queue.command_count();
-            }
-        }
-        for _ in 0..WITHDRAWN_AT_A_TIME {
-            let Some(ticket) = self.queue.borrow_mut().next_withdrawn() else { break };
-            self.as_guest(|| self.cancel(ticket));
-        }
-    }
-
-    /// Until the guard is dropped, settling leaves the chores alone.
-    fn put_off_chores(&self) -> impl Drop {
-        scopeguard::guard(self.doing_chores.replace(true), |were_put_off| {
-            self.doing_chores.set(were_put_off);
-            if self.queue.borrow().has_chores() {
-                self.shared.control.call_for_attention();
-            }
-        })
-    }
-
-    fn obey(&self, command: Command, Envelope { origin, stamp, serial }: Envelope) {
-        match command {
-            Command::RemoveMatching(handler, mut predicate) => {
-                let earlier = self.queue.borrow().handlers.sent_before(handler, serial);
-                self.remove_matching(earlier, &mut predicate);
-            }
-            Command::Abandon(handler) => {
-                let callback = self.queue.borrow_mut().handlers.abandon(handler);
-                drop(callback);
-            }
-            Command::Signal(key) => {
-                self.registry.borrow_mut().update(key, |item| {
-                    if let Kind::Source(source) = &mut item.kind {
-                        source.subscription.acknowledge();
-                        if !std::mem::replace(&mut source.listed, true) {
-                            item.stamp = stamp;
-                        }
-                    }
-                });
-            }
-            Command::Wake(task) => self.acting_on(stamp, || self.wake_task_from_afar(task, serial)),
-            Command::Spawn(future) => {
-                self.acting_on(stamp, || _ = self.spawn_in_turn(future, origin, serial))
-            }
-            Command::Detach(witness) => _ = self.detach(witness),
-            Command::Snapshot(deliver) => deliver(self.snapshot(None)),
-            Command::RemoveAlarm(alarm) => _ = self.change_registry(|it| it.remove_alarm(alarm)),
-            Command::Perform(modes, urgency, code) => {
-                self.registry
-                    .borrow_mut()
-                    .push_block(modes, Block { code, urgency, origin, stamp });
-            }
-        }
     }
 }

@@ -1,6 +1,6 @@
 //! A message's or barrier's place in the order.
 
-use crate::clock::Time;
+use crate::base::Time;
 use crate::storage::SlotId;
 
 /// How many entries each part keeps room for after a burst.
@@ -46,6 +46,6 @@ impl PartialEq for Entry {
 impl Eq for Entry {}
 
 /// The capacity worth keeping. It moves in large steps, so that shrinking is rare.
-pub(super) fn room_for(len: usize) -> usize {
+pub(super) fn capacity_for(len: usize) -> usize {
     (2 * len).next_power_of_two().max(KEPT_ENTRIES)
 }

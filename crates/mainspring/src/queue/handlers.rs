@@ -6,23 +6,17 @@ use std::sync::Arc;
 
 use slab::Slab;
 
-use super::Label;
-use super::entry::{KEPT_ENTRIES, room_for};
-use crate::Ticket;
-use crate::context::Context;
-use crate::shared::{Room, Seats};
-use crate::storage::{Parcel, SlotId, Store};
+use super::entry::{KEPT_ENTRIES, capacity_for};
+use crate::base::{Context, HandlerId, Label};
+use crate::shared::{Capacity, CapacityWaiters};
+use crate::storage::{Payload, SlotId, Store, Ticket};
 
-pub(crate) type HandlerCallback = Rc<dyn Fn(&mut Context<'_>, &mut Parcel)>;
+pub(crate) type HandlerCallback = Rc<dyn Fn(&mut Context<'_>, &mut Payload)>;
 
-/// Reused only once the handler has no senders and no messages.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct HandlerId(pub(super) usize);
-
-struct Record {
+struct HandlerState {
     /// Absent once the handler is closed.
     callback: Option<HandlerCallback>,
-    seats: Option<Arc<Seats>>,
+    capacity: Option<Arc<Capacity>>,
     /// Every pending message with its serial, oldest first, among some that have left.
     sent: VecDeque<(u64, Ticket)>,
     pending: usize,
@@ -31,17 +25,22 @@ struct Record {
 
 #[derive(Default)]
 pub(crate) struct Handlers {
-    records: Slab<Record>,
+    states: Slab<HandlerState>,
 }
 
 impl Handlers {
-    pub(crate) fn add(&mut self, seats: Option<Arc<Seats>>) -> HandlerId {
-        assert!(self.records.len() < Label::MAX_HANDLERS, "a loop has fewer than 2^28 handlers");
+    pub(crate) fn add(&mut self, capacity: Option<Arc<Capacity>>) -> HandlerId {
+        assert!(self.states.len() < Label::MAX_HANDLERS, "a loop has fewer than 2^28 handlers");
         // It stands in while the callback is built with its own sender. No run can call it.
-        let callback = Some(Rc::new(|_: &mut Context<'_>, _: &mut Parcel| {}) as HandlerCallback);
-        let record =
-            Record { callback, seats, sent: VecDeque::new(), pending: 0, has_senders: true };
-        HandlerId(self.records.insert(record))
+        let callback = Some(Rc::new(|_: &mut Context<'_>, _: &mut Payload| {}) as HandlerCallback);
+        let state = HandlerState {
+            callback,
+            capacity,
+            sent: VecDeque::new(),
+            pending: 0,
+            has_senders: true,
+        };
+        HandlerId(self.states.insert(state))
     }
 
     /// Sets the callback, or closes the handler given none. Returns the old one, to be dropped.
@@ -50,12 +49,12 @@ impl Handlers {
         handler: HandlerId,
         callback: Option<HandlerCallback>,
     ) -> Option<HandlerCallback> {
-        std::mem::replace(&mut self.records[handler.0].callback, callback)
+        std::mem::replace(&mut self.states[handler.0].callback, callback)
     }
 
     #[inline]
     pub(super) fn callback(&self, handler: HandlerId) -> Option<HandlerCallback> {
-        self.records[handler.0].callback.clone()
+        self.states[handler.0].callback.clone()
     }
 
     /// The tickets of what was sent to the handler before `serial`. Some may have left the queue.
@@ -69,7 +68,7 @@ impl Handlers {
         handler: HandlerId,
         serial: u64,
     ) -> impl Iterator<Item = (u64, Ticket)> {
-        self.records.get(handler.0).into_iter().flat_map(move |Record { sent, .. }| {
+        self.states.get(handler.0).into_iter().flat_map(move |HandlerState { sent, .. }| {
             sent.range(sent.partition_point(|&(sent, _)| sent < serial)..).copied()
         })
     }
@@ -77,10 +76,10 @@ impl Handlers {
     /// Counts a new message, and says whether the handler is still open.
     #[inline]
     pub(super) fn arrived(&mut self, handler: HandlerId, serial: u64, ticket: Ticket) -> bool {
-        let record = &mut self.records[handler.0];
-        record.sent.push_back((serial, ticket));
-        record.pending += 1;
-        record.callback.is_some()
+        let state = &mut self.states[handler.0];
+        state.sent.push_back((serial, ticket));
+        state.pending += 1;
+        state.callback.is_some()
     }
 
     /// Counts a message out. If that ends the handler, its callback is returned to be dropped.
@@ -90,35 +89,35 @@ impl Handlers {
         handler: HandlerId,
         slot: SlotId,
         store: &Store,
-        room: &Room,
+        waiters: &CapacityWaiters,
     ) -> Option<HandlerCallback> {
-        let record = &mut self.records[handler.0];
-        record.pending -= 1;
-        record.sent.pop_front_if(|(_, oldest)| oldest.slot == slot);
-        if record.sent.len() > 2 * record.pending + 16 {
-            record.sent.retain(|&(_, ticket)| store.holds(ticket));
+        let state = &mut self.states[handler.0];
+        state.pending -= 1;
+        state.sent.pop_front_if(|(_, oldest)| oldest.slot == slot);
+        if state.sent.len() > 2 * state.pending + 16 {
+            state.sent.retain(|&(_, ticket)| store.holds(ticket));
         }
-        if record.sent.capacity() > KEPT_ENTRIES {
-            record.sent.shrink_to(room_for(record.sent.len()));
+        if state.sent.capacity() > KEPT_ENTRIES {
+            state.sent.shrink_to(capacity_for(state.sent.len()));
         }
-        if let Some(seats) = &record.seats {
-            seats.release(room);
+        if let Some(capacity) = &state.capacity {
+            capacity.release(waiters);
         }
         self.remove_if_unreachable(handler)
     }
 
     /// Notes that the last sender is gone. Returns what [`Handlers::left`] does.
     pub(crate) fn abandon(&mut self, handler: HandlerId) -> Option<HandlerCallback> {
-        self.records[handler.0].has_senders = false;
+        self.states[handler.0].has_senders = false;
         self.remove_if_unreachable(handler)
     }
 
     #[inline]
     fn remove_if_unreachable(&mut self, handler: HandlerId) -> Option<HandlerCallback> {
-        let record = &self.records[handler.0];
-        if record.has_senders || record.pending > 0 {
+        let state = &self.states[handler.0];
+        if state.has_senders || state.pending > 0 {
             return None;
         }
-        self.records.remove(handler.0).callback
+        self.states.remove(handler.0).callback
     }
 }

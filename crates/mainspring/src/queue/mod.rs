@@ -6,39 +6,32 @@
 mod entry;
 mod handlers;
 mod intake;
-mod label;
 mod order;
-mod survey;
+mod sample;
 mod wheel;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::clock::Time;
+use self::entry::capacity_for;
+use self::handlers::{HandlerCallback, Handlers};
+use self::intake::Withdrawn;
+use self::order::Order;
+use crate::base::sync::backoff;
+use crate::base::{Label, Place, Refusal, Time, When};
 use crate::shared::{Quit, Shared};
-use crate::storage::{Letter, Parcel, SlotId, Store};
-use crate::sync::nap;
-use crate::when::Timing;
-use crate::{Refusal, Ticket, When};
+use crate::storage::{Message, SlotId, Store, Ticket};
 
 pub(crate) use entry::Entry;
-use entry::room_for;
-pub(crate) use handlers::{HandlerCallback, HandlerId, Handlers};
-pub(crate) use intake::Envelope;
-use intake::Withdrawn;
-pub(crate) use label::{Label, Place};
-use order::Order;
+pub(crate) use intake::CommandInfo;
 
 /// How long memory has to be spare before it goes back.
 const TRIM_DELAY: Duration = Duration::from_millis(50);
 
-/// Tests a handler's message on behalf of another thread.
-pub(crate) type Predicate = dyn FnMut(&mut Parcel) -> bool + Send;
-
 /// A message that has left the queue.
-pub(crate) struct Departure {
-    pub(crate) letter: Letter,
+pub(crate) struct Dequeued {
+    pub(crate) message: Message,
     /// The callback of its handler: to be called, or for a removal to be dropped.
     pub(crate) callback: Option<HandlerCallback>,
     /// Whether it was still pending, with an open handler if it has one.
@@ -46,9 +39,9 @@ pub(crate) struct Departure {
     pub(crate) slot: SlotId,
 }
 
-impl Departure {
+impl Dequeued {
     pub(crate) const BLANK: Self =
-        Self { letter: Letter::BLANK, callback: None, was_live: false, slot: SlotId::FIRST };
+        Self { message: Message::BLANK, callback: None, was_live: false, slot: SlotId::FIRST };
 }
 
 /// How many messages and barriers have ever been removed.
@@ -69,21 +62,24 @@ pub(crate) struct Queue {
     next_serial: u64,
     /// The date of the next immediate message that has none: a past reading of the clock, no later
     /// than the send of anything still in the inbox.
-    floor: Time,
+    last_reading: Time,
     /// Entries in `order`: messages, barriers, and removed ones whose entry is yet to be discarded.
     messages: usize,
     barriers: usize,
-    husks: usize,
-    /// How many times in a row, with no sleep between, the inbox has had something.
-    streak: u32,
+    tombstones: usize,
+    /// How many times in a row, with no sleep between, the inbox has had just a few messages.
+    trickle_streak: u32,
     trim_date: Time,
     removals: Removals,
+    pub(crate) is_quitting: bool,
+    /// Set while the engine runs user code that must not see a command applied under it.
+    pub(crate) are_commands_deferred: bool,
 }
 
 impl Queue {
     pub(crate) fn new(shared: Arc<Shared>, store: Store) -> Self {
         Self {
-            floor: shared.clock.now(),
+            last_reading: shared.clock.now(),
             shared,
             store,
             handlers: Handlers::default(),
@@ -93,75 +89,78 @@ impl Queue {
             next_serial: 0,
             messages: 0,
             barriers: 0,
-            husks: 0,
-            streak: 0,
+            tombstones: 0,
+            trickle_streak: 0,
             trim_date: Time::NEVER,
             removals: Removals::default(),
+            is_quitting: false,
+            are_commands_deferred: false,
         }
     }
 
-    /// Queues a closure from this thread, and returns its blank letter to be written.
+    /// Queues a closure from this thread. Returns its date, if it has one of its own, and its blank
+    /// message to be written.
     #[inline(always)]
-    pub(crate) fn post(&mut self, when: When) -> Result<(Ticket, &mut Letter), Refusal> {
+    pub(crate) fn post(
+        &mut self,
+        when: When,
+    ) -> Result<(Ticket, Option<Time>, &mut Message), Refusal> {
+        let clock = &self.shared.clock;
+        let (place, own_date) = when.resolve(clock, || clock.is_far(self.order.horizon()));
+        // After reading the clock, so that whatever was sent before that reading goes first.
         if !self.store.is_undisturbed() {
             self.prepare_for_post()?;
         }
-        let clock = &self.shared.clock;
-        let (place, date) = match when.timing {
-            Timing::Now if clock.is_far(self.order.horizon()) => (Place::Back, self.floor),
-            Timing::Now => (Place::Back, self.read_clock()),
-            Timing::After(delay) => (Place::Timed, self.read_clock().plus(delay)),
-            Timing::At(instant) => (Place::Timed, clock.time_of(instant)),
-            Timing::Front => (Place::Front, Time::MIN),
-        };
+        let date = queue_date(place, own_date, &mut self.last_reading);
         if place == Place::Timed && date < self.order.horizon() {
             self.shared.set_horizon(date, 0);
         }
         self.messages += 1;
-        Ok(self.insert(Label::new(place, when.asynchronous), date))
+        let (ticket, message) = self.insert(Label::new(place, when.asynchronous), date);
+        Ok((ticket, own_date, message))
     }
 
     #[cold]
     fn prepare_for_post(&mut self) -> Result<(), Refusal> {
         self.shared.check_open()?;
         self.receive();
-        self.shared.rouse_if_parked();
+        self.shared.notify_if_parked();
         Ok(())
     }
 
-    pub(crate) fn post_barrier(&mut self) -> (Ticket, &mut Letter) {
+    pub(crate) fn post_barrier(&mut self) -> (Ticket, &mut Message) {
         self.barriers += 1;
         let now = self.read_clock();
         self.insert(Label::new(Place::Barrier, false), now)
     }
 
     #[inline(always)]
-    fn insert(&mut self, label: Label, date: Time) -> (Ticket, &mut Letter) {
-        let (ticket, letter) = self.store.put(label.0);
+    fn insert(&mut self, label: Label, date: Time) -> (Ticket, &mut Message) {
+        let (ticket, message) = self.store.put(label);
         self.order.insert(
             label,
             || Entry { date, serial: self.next_serial, slot: ticket.slot },
-            self.floor,
+            self.last_reading,
         );
         self.next_serial += 1;
-        (ticket, letter)
+        (ticket, message)
     }
 
     /// Moves the next message into `blank`, if nothing in the inbox can precede it and no clock is
     /// needed to tell.
     #[inline(always)]
-    pub(crate) fn take_ordinary(&mut self, blank: &mut Departure) -> bool {
+    pub(crate) fn take_ordinary(&mut self, blank: &mut Dequeued) -> bool {
         while self.commands.is_empty()
             && let Some(slot) = self.order.pop_ordinary()
         {
             if let Some(upcoming) = self.order.upcoming() {
                 self.store.prefetch(upcoming);
             }
-            if self.husks == 0 || !self.store.discard_if_husk(slot) {
+            if self.tombstones == 0 || !self.store.discard_if_tombstone(slot) {
                 self.take(slot, blank);
                 return true;
             }
-            self.husks -= 1;
+            self.tombstones -= 1;
         }
         false
     }
@@ -184,14 +183,14 @@ impl Queue {
 
     /// Moves a picked message into `blank`.
     #[inline(always)]
-    pub(crate) fn take(&mut self, slot: SlotId, blank: &mut Departure) {
-        let (label, mut was_live) = self.store.take(slot, &mut blank.letter);
+    pub(crate) fn take(&mut self, slot: SlotId, blank: &mut Dequeued) {
+        let (label, mut was_live) = self.store.take(slot, &mut blank.message);
         self.messages -= 1;
-        if let Some(handler) = Label(label).handler() {
+        if let Some(handler) = label.handler() {
             blank.callback = self.handlers.callback(handler);
             was_live &= blank.callback.is_some();
             // The clone above outlives the callback that this may return.
-            self.handlers.left(handler, slot, &self.store, &self.shared.room);
+            self.handlers.left(handler, slot, &self.store, &self.shared.capacity_waiters);
         }
         if !was_live {
             self.removals.messages += 1;
@@ -201,10 +200,9 @@ impl Queue {
 
     /// Removes a message or barrier in constant time, amortised. Its entry stays until it reaches
     /// the head of the order, or until such entries are the greater part.
-    pub(crate) fn remove(&mut self, ticket: Ticket) -> Option<Departure> {
-        let mut letter = Letter::BLANK;
-        let (label, was_live) = self.store.remove(ticket, &mut letter)?;
-        let label = Label(label);
+    pub(crate) fn remove(&mut self, ticket: Ticket) -> Option<Dequeued> {
+        let mut message = Message::BLANK;
+        let (label, was_live) = self.store.remove(ticket, &mut message)?;
         if label.place() == Place::Barrier {
             self.barriers -= 1;
             self.removals.barriers += 1;
@@ -213,24 +211,25 @@ impl Queue {
             self.removals.messages += 1;
         }
         let callback = label.handler().and_then(|handler| {
-            self.handlers.left(handler, ticket.slot, &self.store, &self.shared.room)
+            self.handlers.left(handler, ticket.slot, &self.store, &self.shared.capacity_waiters)
         });
-        self.husks += 1;
-        if self.husks > 2 * (self.messages + self.barriers) + 32 {
-            self.order.discard_all(|slot| self.store.discard_if_husk(slot));
-            self.husks = 0;
+        self.tombstones += 1;
+        if self.tombstones > 2 * (self.messages + self.barriers) + 32 {
+            self.order.discard_all(|slot| self.store.discard_if_tombstone(slot));
+            self.tombstones = 0;
             self.shared.set_horizon(self.order.horizon(), 0);
         }
-        Some(Departure { letter, callback, was_live, slot: ticket.slot })
+        Some(Dequeued { message, callback, was_live, slot: ticket.slot })
     }
 
     /// Refuses further messages, and removes those that `quit` does not keep.
-    pub(crate) fn quit(&mut self, quit: Quit) -> Vec<Departure> {
+    pub(crate) fn quit(&mut self, quit: Quit) -> Vec<Dequeued> {
+        self.is_quitting = true;
         self.store.inbox().close();
         self.receive();
         // A send that was accepted has to be run or dropped, so this once the loop waits for it.
         while self.store.awaits_sender() {
-            nap();
+            backoff();
             self.receive();
         }
         let mut doomed: Vec<Entry> = match quit {
@@ -247,24 +246,24 @@ impl Queue {
 
     /// When the next message that no barrier holds is due.
     pub(crate) fn next_date(&mut self) -> Time {
-        if self.husks > 0 {
-            self.discard_leading_husks();
+        if self.tombstones > 0 {
+            self.discard_leading_tombstones();
         }
         self.order.candidate().map_or(Time::NEVER, |(entry, _)| entry.date)
     }
 
-    fn discard_leading_husks(&mut self) {
+    fn discard_leading_tombstones(&mut self) {
         self.order.discard_heads(|slot| {
-            let is_husk = self.store.discard_if_husk(slot);
-            self.husks -= usize::from(is_husk);
-            is_husk
+            let is_tombstone = self.store.discard_if_tombstone(slot);
+            self.tombstones -= usize::from(is_tombstone);
+            is_tombstone
         });
         self.shared.set_horizon(self.order.horizon(), 0);
     }
 
     pub(crate) fn has_due_message(&mut self) -> bool {
         let date = self.next_date();
-        if date <= self.floor {
+        if date <= self.last_reading {
             return true;
         }
         if date == Time::NEVER || self.shared.clock.is_far(date) {
@@ -317,9 +316,9 @@ impl Queue {
     /// When to give a burst's memory back. Not at once, since a sender that was only preempted
     /// would have to fault it all in again.
     pub(crate) fn trim_date(&mut self) -> Time {
-        self.store.restock();
+        self.store.refill_nodes();
         let has_surplus = self.store.has_surplus();
-        let date = self.trim_date.min(self.floor.plus(TRIM_DELAY));
+        let date = self.trim_date.min(self.last_reading.plus(TRIM_DELAY));
         self.trim_date = if has_surplus { date } else { Time::NEVER };
         self.trim_date
     }
@@ -330,12 +329,27 @@ impl Queue {
             return false;
         }
         self.order.trim();
-        self.commands.shrink_to(room_for(self.commands.len()));
-        self.withdrawn.shrink_to(room_for(self.withdrawn.len()));
+        self.commands.shrink_to(capacity_for(self.commands.len()));
+        self.withdrawn.shrink_to(capacity_for(self.withdrawn.len()));
         if !self.store.trim() {
             self.trim_date = Time::NEVER;
             return false;
         }
         true
+    }
+}
+
+/// The date by which a message is ordered. Immediate messages never go back in time, since they
+/// wait in a plain queue.
+#[inline(always)]
+pub(super) fn queue_date(place: Place, own_date: Option<Time>, last_reading: &mut Time) -> Time {
+    match (place, own_date) {
+        (Place::Front, _) => Time::MIN,
+        (Place::Timed, Some(date)) => date,
+        (_, Some(date)) => {
+            *last_reading = date.max(*last_reading);
+            *last_reading
+        }
+        (_, None) => *last_reading,
     }
 }

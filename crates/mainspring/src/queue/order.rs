@@ -5,10 +5,9 @@
 
 use std::collections::VecDeque;
 
-use super::entry::{Entry, room_for};
+use super::entry::{Entry, capacity_for};
 use super::wheel::Wheel;
-use super::{Label, Place};
-use crate::clock::Time;
+use crate::base::{Label, Place, Time};
 use crate::storage::SlotId;
 
 /// The messages of one kind, synchronous or asynchronous.
@@ -184,10 +183,10 @@ impl Order {
     }
 
     pub(super) fn trim(&mut self) {
-        self.front.shrink_to(room_for(self.front.len()));
-        self.barriers.shrink_to(room_for(self.barriers.len()));
+        self.front.shrink_to(capacity_for(self.front.len()));
+        self.barriers.shrink_to(capacity_for(self.barriers.len()));
         for lane in &mut self.lanes {
-            lane.immediate.shrink_to(room_for(lane.immediate.len()));
+            lane.immediate.shrink_to(capacity_for(lane.immediate.len()));
             lane.timed.trim();
         }
     }

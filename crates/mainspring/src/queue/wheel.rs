@@ -6,8 +6,8 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::entry::{Entry, KEPT_ENTRIES, room_for};
-use crate::clock::Time;
+use super::entry::{Entry, KEPT_ENTRIES, capacity_for};
+use crate::base::Time;
 
 /// A tick is 66 µs.
 const TICK_BITS: u32 = 16;
@@ -97,7 +97,7 @@ impl Wheel {
             self.cursor = tick_of(now);
             self.buckets.resize_with(LEVELS * DIGITS, || None);
         }
-        self.file(entry);
+        self.insert(entry);
     }
 
     pub(super) fn pop(&mut self) {
@@ -105,7 +105,7 @@ impl Wheel {
             && self.first == Some(first)
         {
             self.cursor = tick_of(first.date);
-            self.refile(index, |_| true);
+            self.cascade(index, |_| true);
         }
         self.heap.pop();
         self.find_first();
@@ -114,7 +114,7 @@ impl Wheel {
     pub(super) fn retain(&mut self, mut keep: impl FnMut(&Entry) -> bool) {
         self.heap.retain(|Reverse(entry)| keep(entry));
         for index in 0..if self.levels == 0 { 0 } else { self.buckets.len() } {
-            self.refile(index, &mut keep);
+            self.cascade(index, &mut keep);
         }
         self.find_first();
     }
@@ -126,7 +126,7 @@ impl Wheel {
     }
 
     pub(super) fn trim(&mut self) {
-        self.heap.shrink_to(room_for(self.heap.len()));
+        self.heap.shrink_to(capacity_for(self.heap.len()));
         while self.spare_count > KEPT_ENTRIES / CHUNK {
             self.spare_chunks.pop();
             self.spare_count -= 1;
@@ -134,7 +134,7 @@ impl Wheel {
     }
 
     #[inline(always)]
-    fn file(&mut self, entry: Entry) {
+    fn insert(&mut self, entry: Entry) {
         let tick = tick_of(entry.date);
         if tick <= self.cursor {
             return self.heap.push(Reverse(entry));
@@ -151,12 +151,12 @@ impl Wheel {
                 *first = entry;
             }
         } else {
-            self.file_in_new_chunk(index, entry);
+            self.insert_in_new_chunk(index, entry);
         }
     }
 
     #[cold]
-    fn file_in_new_chunk(&mut self, index: usize, entry: Entry) {
+    fn insert_in_new_chunk(&mut self, index: usize, entry: Entry) {
         let new = || Box::new(Chunk { entries: [entry; CHUNK], len: 0, next: Chain(None) });
         let mut chunk = self.spare_chunks.pop().unwrap_or_else(new);
         self.spare_count = self.spare_count.saturating_sub(1);
@@ -169,8 +169,8 @@ impl Wheel {
         self.digits[index / DIGITS] |= 1 << (index % DIGITS);
     }
 
-    /// Empties a bucket, and files again the entries that are to be kept.
-    fn refile(&mut self, index: usize, mut keep: impl FnMut(&Entry) -> bool) {
+    /// Empties a bucket, and inserts again the entries that are to be kept.
+    fn cascade(&mut self, index: usize, mut keep: impl FnMut(&Entry) -> bool) {
         let Some(Bucket { mut chunks, .. }) = self.buckets[index].take() else { return };
         let level = index / DIGITS;
         self.digits[level] &= !(1 << (index % DIGITS));
@@ -179,7 +179,7 @@ impl Wheel {
         }
         while let Some(chunk) = chunks.pop() {
             for entry in chunk.entries[..chunk.len].iter().filter(|entry| keep(entry)) {
-                self.file(*entry);
+                self.insert(*entry);
             }
             self.spare_chunks.push(chunk);
             self.spare_count += 1;

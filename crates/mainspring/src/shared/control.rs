@@ -1,7 +1,7 @@
 //! Stopping, waking and quitting.
 
-use crate::clock::Time;
-use crate::sync::{AtomicU32, AtomicU64, Ordering};
+use crate::base::Time;
+use crate::base::sync::{AtomicU32, AtomicU64, Ordering};
 
 /// A run is in progress. This and the next two bits are about the innermost run.
 const RUNNING: u32 = 1;
@@ -11,8 +11,9 @@ const LISTENING: u32 = 1 << 2;
 const OF_THE_RUN: u32 = RUNNING | STOPPED | LISTENING;
 /// The wake flag. It belongs to the loop and outlives a run.
 const WOKEN: u32 = 1 << 3;
-/// Something was sent that cannot wait for its turn behind the queued messages.
-const ATTENTION: u32 = 1 << 4;
+/// The loop must drain its inbox before the next message: something was sent that cannot wait for
+/// its turn.
+const DRAIN: u32 = 1 << 4;
 
 /// Values of [`Control::quit`] that are no [`Quit`].
 const NOT_QUITTING: u64 = Time::LAST.0 + 1;
@@ -38,8 +39,11 @@ impl Control {
         Self { flags: AtomicU32::new(0), quit: AtomicU64::new(NOT_QUITTING) }
     }
 
-    /// Always writes, even an unchanged value, so that what the caller did before is ordered
-    /// against the loop's own changes. Returns the flags as they were.
+    /// Returns the flags as they were.
+    ///
+    /// A thread may queue a block and call `wake` just as the loop starts to listen. If the wake only
+    /// read "not listening", the loop might not see the block either. So this always writes, even an
+    /// unchanged value, which orders the caller's earlier work before the loop's next change.
     fn update(&self, change: impl Fn(u32) -> u32) -> u32 {
         let updated = self
             .flags
@@ -87,18 +91,18 @@ impl Control {
         self.take(WOKEN)
     }
 
-    pub(crate) fn call_for_attention(&self) {
-        self.flags.fetch_or(ATTENTION, Ordering::AcqRel);
+    pub(crate) fn ask_for_drain(&self) {
+        self.flags.fetch_or(DRAIN, Ordering::AcqRel);
     }
 
     #[inline]
-    pub(crate) fn needs_attention(&self) -> bool {
-        self.is_set(ATTENTION)
+    pub(crate) fn needs_drain(&self) -> bool {
+        self.is_set(DRAIN)
     }
 
     #[inline]
-    pub(crate) fn take_attention(&self) -> bool {
-        self.take(ATTENTION)
+    pub(crate) fn take_drain_request(&self) -> bool {
+        self.take(DRAIN)
     }
 
     #[inline]

@@ -1,94 +1,62 @@
 //! The part of a loop that other threads can reach.
 
+mod capacity;
+mod command;
 mod control;
-mod mailbox;
+mod signal;
 
 use std::panic::Location;
-use std::pin::Pin;
 use std::sync::{Arc, Weak};
 
-use crate::backend::{Bell, Process};
-use crate::clock::{Clock, Time};
-use crate::context::Context;
-use crate::engine::{AlarmKey, ItemKey, TaskKey, WitnessId};
-use crate::queue::{HandlerId, Label, Place, Predicate};
-use crate::record::Snapshot;
-use crate::stamp::Stamp;
-use crate::storage::{Claim, Inbox, Postmark, SendParcel, Shut};
-use crate::sync::{AtomicBool, AtomicU64, AtomicUsize, Ordering, Padded, thread};
-use crate::when::Timing;
-use crate::{Modes, Refusal, SendError, Ticket, When};
+use crate::backend::Notifier;
+use crate::base::sync::{AtomicBool, AtomicU64, AtomicUsize, Ordering, Padded, thread};
+use crate::base::{
+    CauseInfo, Clock, HandlerId, Label, Place, Process, Refusal, SendError, Time, When,
+};
+use crate::storage::{Claim, Inbox, SendInfo, SendPayload, Ticket};
 
+pub(crate) use capacity::{Capacity, CapacityWaiters};
+pub(crate) use command::{Command, Wakeup};
 pub(crate) use control::{Control, Quit};
-pub(crate) use mailbox::{Mailbox, Room, Seats};
-
-/// Whether a source or block ends the sleep of a run in its mode, or waits for the next wake-up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Urgency {
-    Quiet = 1,
-    Waking = 2,
-}
-
-/// A request to the loop. It travels with the messages, and so keeps its order among them.
-pub(crate) enum Command {
-    /// Remove the handler's earlier messages that match.
-    RemoveMatching(HandlerId, Box<Predicate>),
-    /// The handler has no senders left.
-    Abandon(HandlerId),
-    /// The source's signal has been raised.
-    Signal(ItemKey),
-    /// The task's waker has been called on another thread.
-    Wake(TaskKey),
-    /// A sleep has been dropped on another thread.
-    RemoveAlarm(AlarmKey),
-    /// A recorder has been dropped on another thread.
-    Detach(WitnessId),
-    Snapshot(Box<dyn FnOnce(Snapshot) + Send>),
-    Spawn(Pin<Box<dyn Future<Output = ()> + Send>>),
-    Perform(Modes, Urgency, Box<dyn FnOnce(&mut Context<'_>) + Send>),
-}
+pub use signal::Signal;
+pub(crate) use signal::Subscription;
 
 pub(crate) struct Shared {
     pub(crate) clock: Clock,
     pub(crate) control: Padded<Control>,
-    pub(crate) room: Room,
+    pub(crate) capacity_waiters: CapacityWaiters,
     thread: thread::ThreadId,
     process: Process,
     inbox: Arc<Inbox>,
-    bell: Weak<dyn Bell>,
-    /// No later than the date of the first timed message in the queue.
+    notifier: Weak<dyn Notifier>,
+    /// No later than the date of the first timed message in the queue. While that is far away,
+    /// senders need not read the clock.
     horizon: AtomicU64,
-    /// Timed messages that were sent but that `horizon` does not cover yet.
+    /// Timed messages that are still in the inbox. `horizon` does not cover them, so a thread that
+    /// sent one could otherwise overtake it with a later, undated message. The loop lowers this
+    /// count only after it has published the new horizon.
     timed_in_flight: AtomicUsize,
-    /// Whether something records, so that each send needs a postmark.
-    is_stamping: AtomicBool,
+    /// Whether something records, so that each send needs its [`SendInfo`].
+    is_recorded: AtomicBool,
     /// While the loop sleeps, the date that a message must precede to be worth waking it for:
-    /// one for synchronous messages and one for asynchronous.
+    /// one for synchronous messages and one for asynchronous. The loop writes them before it parks,
+    /// and a sender reads them only after its claim has seen the parked flag, so they are current.
     wake_before: Padded<[AtomicU64; 2]>,
 }
 
-impl From<Shut> for Refusal {
-    fn from(shut: Shut) -> Self {
-        match shut {
-            Shut::Closed => Self::Quitting,
-            Shut::Gone => Self::LoopGone,
-        }
-    }
-}
-
 impl Shared {
-    pub(crate) fn new(clock: Clock, inbox: Arc<Inbox>, bell: Weak<dyn Bell>) -> Self {
+    pub(crate) fn new(clock: Clock, inbox: Arc<Inbox>, notifier: Weak<dyn Notifier>) -> Self {
         Self {
             clock,
             control: Padded(Control::new()),
-            room: Room::default(),
+            capacity_waiters: CapacityWaiters::default(),
             thread: thread::current().id(),
             process: Process::current(),
             inbox,
-            bell,
+            notifier,
             horizon: AtomicU64::new(Time::NEVER.0),
             timed_in_flight: AtomicUsize::new(0),
-            is_stamping: AtomicBool::new(false),
+            is_recorded: AtomicBool::new(false),
             wake_before: Padded::default(),
         }
     }
@@ -96,13 +64,7 @@ impl Shared {
     /// Takes a place in the queue for a message.
     #[inline(always)]
     pub(crate) fn reserve(&self, when: When) -> Result<Reservation<'_>, Refusal> {
-        let (place, date) = match when.timing {
-            Timing::Now if self.may_skip_clock() => (Place::Back, None),
-            Timing::Now => (Place::DatedBack, Some(self.clock.now())),
-            Timing::After(delay) => (Place::Timed, Some(self.clock.now().plus(delay))),
-            Timing::At(instant) => (Place::Timed, Some(self.clock.time_of(instant))),
-            Timing::Front => (Place::Front, None),
-        };
+        let (place, date) = when.resolve(&self.clock, || self.may_skip_clock());
         if place == Place::Timed {
             // A refusal is for good, so the count need not be put right after one.
             self.timed_in_flight.fetch_add(1, Ordering::Relaxed);
@@ -111,8 +73,8 @@ impl Shared {
         Ok(Reservation { shared: self, claim, label: Label::new(place, when.asynchronous), date })
     }
 
-    /// An immediate message needs its exact date only to be ordered against timed ones that may be
-    /// due. Otherwise it takes the loop's last reading, unless a sleep has made that stale.
+    /// An undated message takes the loop's last reading of the clock as its date. That is wrong if
+    /// a timed message has fallen due since the reading, or if a sleep has made the reading stale.
     #[inline]
     fn may_skip_clock(&self) -> bool {
         self.timed_in_flight.load(Ordering::Acquire) == 0
@@ -135,27 +97,26 @@ impl Shared {
         self.wake_before[1].store(asynchronous.0, Ordering::Relaxed);
     }
 
-    pub(crate) fn set_stamping(&self, is_stamping: bool) {
-        self.is_stamping.store(is_stamping, Ordering::Relaxed);
+    pub(crate) fn set_recorded(&self, is_recorded: bool) {
+        self.is_recorded.store(is_recorded, Ordering::Relaxed);
     }
 
     #[inline(always)]
-    fn stamp_if_recorded(&self, claim: &Claim, date: Option<Time>) {
+    fn note_cause_if_recorded(&self, claim: &Claim<'_>, date: Option<Time>) {
         #[cold]
-        fn stamp(clock: &Clock, claim: &Claim, date: Option<Time>) {
-            let stamp = Stamp::now(clock);
-            claim.set_postmark(Postmark { stamp, due: stamp.at.max(date.unwrap_or(Time::MIN)) });
+        fn note_cause(clock: &Clock, claim: &Claim<'_>, date: Option<Time>) {
+            claim.set_send_info(SendInfo::new(CauseInfo::now(clock), date));
         }
-        if self.is_stamping.load(Ordering::Relaxed) {
-            stamp(&self.clock, claim, date);
+        if self.is_recorded.load(Ordering::Relaxed) {
+            note_cause(&self.clock, claim, date);
         }
     }
 
     /// Sends a command that matters even to a loop that is quitting. A dead loop needs none.
     #[track_caller]
-    pub(crate) fn command(&self, urgency: Urgency, command: Command) {
+    pub(crate) fn command(&self, wakeup: Wakeup, command: Command) {
         if let Ok(claim) = self.inbox.claim_even_if_closed() {
-            self.request(claim, Place::Command, urgency, SendParcel::value(command));
+            self.request(claim, Place::Command, wakeup, SendPayload::value(command));
         }
     }
 
@@ -163,27 +124,28 @@ impl Shared {
     #[track_caller]
     pub(crate) fn submit<F>(
         &self,
-        urgency: Urgency,
+        wakeup: Wakeup,
         block: F,
         wrap: impl FnOnce(F) -> Command,
     ) -> Result<(), SendError<F>> {
         match self.inbox.claim() {
             Ok(claim) => {
-                self.request(claim, Place::Command, urgency, SendParcel::value(wrap(block)))
+                self.request(claim, Place::Command, wakeup, SendPayload::value(wrap(block)))
             }
-            Err(shut) => return Err(SendError { reason: shut.into(), value: block }),
+            Err(reason) => return Err(SendError { reason, value: block }),
         }
         Ok(())
     }
 
     #[track_caller]
-    fn request(&self, claim: Claim, place: Place, urgency: Urgency, parcel: SendParcel) {
-        let must_wake = urgency == Urgency::Waking && claim.found_loop_parked();
-        self.stamp_if_recorded(&claim, None);
-        claim.publish(Label::new(place, false).0, None, Location::caller(), parcel);
-        self.control.call_for_attention();
+    fn request(&self, claim: Claim<'_>, place: Place, wakeup: Wakeup, payload: SendPayload<'_>) {
+        let must_wake = wakeup == Wakeup::Waking && claim.found_loop_parked();
+        self.note_cause_if_recorded(&claim, None);
+        claim.publish(Label::new(place, false), None, Location::caller(), payload);
+        // After publishing, or the loop could clear the request and find the slot still unwritten.
+        self.control.ask_for_drain();
         if must_wake {
-            self.rouse();
+            self.notify();
         }
     }
 
@@ -196,7 +158,7 @@ impl Shared {
     /// Asks the loop to drop a message that has been withdrawn.
     pub(crate) fn report_withdrawal(&self, ticket: Ticket) {
         if let Ok(claim) = self.inbox.claim_even_if_closed() {
-            self.request(claim, Place::Withdrawal, Urgency::Waking, SendParcel::value(ticket));
+            self.request(claim, Place::Withdrawal, Wakeup::Waking, SendPayload::value(ticket));
         }
     }
 
@@ -204,41 +166,41 @@ impl Shared {
         self.inbox.is_pending(ticket)
     }
 
-    /// Makes the loop think again before it sleeps on. This alone causes no pass.
-    pub(crate) fn rouse(&self) {
-        if self.inbox.rouse()
-            && let Some(bell) = self.bell.upgrade()
+    /// Makes the loop look for work before it sleeps on. This alone causes no pass.
+    pub(crate) fn notify(&self) {
+        if self.inbox.notify()
+            && let Some(notifier) = self.notifier.upgrade()
         {
-            bell.ring();
+            notifier.notify();
         }
     }
 
     /// For the loop's own thread, where a parked loop is one whose host does the sleeping.
     #[inline]
-    pub(crate) fn rouse_if_parked(&self) {
+    pub(crate) fn notify_if_parked(&self) {
         if self.inbox.is_parked() {
-            self.rouse();
+            self.notify();
         }
     }
 
     pub(crate) fn wake(&self) {
         if self.control.wake() {
-            self.rouse();
+            self.notify();
         }
     }
 
     pub(crate) fn stop(&self) {
         if self.control.stop() {
-            self.rouse();
+            self.notify();
         }
     }
 
     pub(crate) fn quit(&self, quit: Quit) {
         if self.control.request_quit(quit) {
             self.inbox.close();
-            self.control.call_for_attention();
-            self.rouse();
-            self.room.notify();
+            self.control.ask_for_drain();
+            self.notify();
+            self.capacity_waiters.wake_all();
         }
     }
 
@@ -259,7 +221,7 @@ impl Shared {
 
     #[inline]
     pub(crate) fn check_open(&self) -> Result<(), Refusal> {
-        Ok(self.inbox.check_open()?)
+        self.inbox.check_open()
     }
 }
 
@@ -267,7 +229,7 @@ impl Shared {
 #[must_use]
 pub(crate) struct Reservation<'a> {
     shared: &'a Shared,
-    claim: Claim,
+    claim: Claim<'a>,
     label: Label,
     date: Option<Time>,
 }
@@ -280,19 +242,19 @@ impl Reservation<'_> {
 
     #[inline(always)]
     #[track_caller]
-    pub(crate) fn send(self, parcel: SendParcel) -> Ticket {
+    pub(crate) fn send(self, payload: SendPayload<'_>) -> Ticket {
         let Self { shared, claim, label, date } = self;
         let loop_sleeps = claim.found_loop_parked();
-        shared.stamp_if_recorded(&claim, date);
-        let ticket = claim.publish(label.0, date, Location::caller(), parcel);
+        shared.note_cause_if_recorded(&claim, date);
+        let ticket = claim.publish(label, date, Location::caller(), payload);
         if matches!(label.place(), Place::Timed | Place::Front) {
             // It may belong ahead of messages that the loop has taken in already.
-            shared.control.call_for_attention();
+            shared.control.ask_for_drain();
         }
         if loop_sleeps {
             let wake_before = &shared.wake_before[usize::from(label.is_asynchronous())];
             if date.unwrap_or(Time::MIN).0 < wake_before.load(Ordering::Relaxed) {
-                shared.rouse();
+                shared.notify();
             }
         }
         ticket

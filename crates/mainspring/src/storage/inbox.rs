@@ -1,41 +1,44 @@
 //! The senders' end of the way into a loop.
 //!
-//! Leased slots are laid out on a chain of trays. One word, the tail, names the last tray, counts
-//! its unclaimed slots and carries the loop's flags. So a single compare-and-swap claims a slot,
-//! fixes the message's order, and learns whether the loop is closed or must be woken.
+//! The inbox is a linked list of nodes, each with up to 64 leased slots. One word, the tail, names
+//! the last node, counts its unclaimed slots and carries the loop's flags.
+//!
+//! A send races with the loop going to sleep, and with a quit. If the flags were a word of their
+//! own, a sender could read "awake" or "open", and then publish after the loop's last look. Here one
+//! compare-and-swap claims the slot and reads the flags. So either the loop sees the claim, or the
+//! sender sees the flag.
 
-use std::num::NonZeroU32;
-use std::panic::Location;
 use std::ptr;
 use std::sync::Arc;
 
 use slab::Slab;
 
-use super::segment::{ALL_SLOTS, Lease, SLOTS, Segment, Slot, low_bits, ones};
-use super::{Letter, Postmark, SendParcel, Ticket};
-use crate::clock::Time;
-use crate::sync::{AtomicU64, AtomicUsize, Mutex, Ordering, Padded};
+use super::segment::{ALL_SLOTS, Lease, Message, SLOTS, Segment, Slot, Ticket, low_bits, ones};
+use super::send::SendPayload;
+use super::send_info::SendInfo;
+use crate::base::sync::{AtomicU64, AtomicUsize, Mutex, Ordering, Padded};
+use crate::base::{Label, Origin, Refusal, Time};
 
-/// How many slots of the tail's tray are unclaimed.
+/// How many slots of the tail's node are unclaimed.
 pub(super) const UNCLAIMED: usize = 0x7f;
 /// The loop sleeps, or is about to.
 pub(super) const PARKED: usize = 1 << 7;
-/// The loop must look around before it sleeps again. With `PARKED`, its bell has been rung.
-pub(super) const ROUSED: usize = 1 << 8;
+/// The loop must look for work before it sleeps again. With `PARKED`, it is being woken.
+pub(super) const NOTIFIED: usize = 1 << 8;
 /// Messages are refused.
 pub(super) const CLOSED: usize = 1 << 9;
-pub(super) const FLAGS: usize = PARKED | ROUSED | CLOSED;
-/// The tray's address, or zero once the loop is gone.
-pub(super) const ADDRESS: usize = !(align_of::<Tray>() - 1);
+pub(super) const FLAGS: usize = PARKED | NOTIFIED | CLOSED;
+/// The node's address, or zero once the loop is gone.
+pub(super) const ADDRESS: usize = !(align_of::<Node>() - 1);
 
 /// How many slots ahead of its own a sender starts to fetch.
 const PREFETCH_DISTANCE: usize = 6;
 
 /// One lease, laid out to be claimed slot by slot.
 #[repr(C, align(1024))]
-pub(super) struct Tray {
+pub(super) struct Node {
     pub(super) segment: Option<Arc<Segment>>,
-    /// The address of the tray that follows, once this one is used up.
+    /// The address of the node that follows, once this one is used up.
     pub(super) next: AtomicUsize,
     pub(super) len: usize,
     pub(super) offsets: [u8; SLOTS],
@@ -43,7 +46,7 @@ pub(super) struct Tray {
     pub(super) dates: [AtomicU64; SLOTS],
 }
 
-impl Tray {
+impl Node {
     pub(super) fn empty() -> Box<Self> {
         Box::new(Self {
             segment: None,
@@ -63,7 +66,7 @@ impl Tray {
         self.segment = Some(lease.segment);
     }
 
-    /// Takes back the lease of a tray that has not entered the tail.
+    /// Takes back the lease of a node that has not entered the tail.
     pub(super) fn unload(&mut self) -> Option<Lease> {
         let slots = self.offsets[..self.len].iter().fold(0, |slots, offset| slots | 1 << offset);
         Some(Lease { segment: self.segment.take()?, slots })
@@ -76,7 +79,7 @@ impl Tray {
         offsets.filter_map(|offset| self.segment.as_ref()?.slots.get(usize::from(offset)))
     }
 
-    /// Gives the tray away as a value for the tail, with every slot unclaimed.
+    /// Gives the node away as a value for the tail, with every slot unclaimed.
     pub(super) fn into_tail(self: Box<Self>) -> usize {
         let unclaimed = self.len;
         Box::into_raw(self).expose_provenance() | unclaimed
@@ -87,15 +90,15 @@ impl Tray {
     }
 }
 
-/// What senders and the store share under a lock. A sender takes it once a tray.
+/// What senders and the store share under a lock. A sender takes it once a node.
 #[derive(Default)]
-pub(super) struct Pool {
+pub(super) struct Locked {
     pub(super) segments: Slab<Arc<Segment>>,
-    #[expect(clippy::vec_box, reason = "the tail takes a tray by its address")]
-    pub(super) loaded_trays: Vec<Box<Tray>>,
+    #[expect(clippy::vec_box, reason = "the tail takes a node by its address")]
+    pub(super) loaded_nodes: Vec<Box<Node>>,
 }
 
-impl Pool {
+impl Locked {
     pub(super) fn register(&mut self, mut segment: Arc<Segment>) -> Lease {
         let entry = self.segments.vacant_entry();
         Arc::get_mut(&mut segment).expect("the segment is new").set_index(entry.key());
@@ -104,103 +107,97 @@ impl Pool {
     }
 }
 
-/// Why no slot was given.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Shut {
-    Closed,
-    Gone,
-}
-
 pub(crate) struct Inbox {
     pub(super) tail: Padded<AtomicUsize>,
-    pub(super) pool: Mutex<Pool>,
+    pub(super) locked: Mutex<Locked>,
 }
 
 impl Inbox {
     /// Claims the next slot, unless the inbox is closed.
     #[inline]
-    pub(crate) fn claim(&self) -> Result<Claim, Shut> {
+    pub(crate) fn claim(&self) -> Result<Claim<'_>, Refusal> {
         self.claim_unless(CLOSED)
     }
 
     /// Claims the next slot for as long as the loop exists.
-    pub(crate) fn claim_even_if_closed(&self) -> Result<Claim, Shut> {
+    pub(crate) fn claim_even_if_closed(&self) -> Result<Claim<'_>, Refusal> {
         self.claim_unless(0)
     }
 
     #[inline]
-    fn claim_unless(&self, refusing_flags: usize) -> Result<Claim, Shut> {
+    fn claim_unless(&self, refusing_flags: usize) -> Result<Claim<'_>, Refusal> {
         let mut tail = self.tail.load(Ordering::Relaxed);
         loop {
             if tail & ADDRESS == 0 {
-                return Err(Shut::Gone);
+                return Err(Refusal::LoopGone);
             }
             if tail & refusing_flags != 0 {
-                return Err(Shut::Closed);
+                return Err(Refusal::Quitting);
             }
             if tail & UNCLAIMED == 0 {
-                tail = self.append_tray();
+                tail = self.append_node();
                 continue;
             }
-            // The tray is not touched until this succeeds, so it does not matter if the same value
-            // has meanwhile come to mean a new tray.
+            // The node is not touched until this succeeds, so it does not matter if the same value
+            // has meanwhile come to mean a new node.
             match self.tail.compare_exchange(tail, tail - 1, Ordering::AcqRel, Ordering::Relaxed) {
-                Ok(_) => return Ok(Claim { tail }),
+                Ok(_) => return Ok(Claim { inbox: self, tail }),
                 Err(changed) => tail = changed,
             }
         }
     }
 
-    /// Moves the tail on if its tray is still used up, and returns a recent tail.
+    /// Moves the tail on if its node is still used up, and returns a recent tail.
     #[cold]
-    fn append_tray(&self) -> usize {
-        let mut pool = self.pool.lock();
+    fn append_node(&self) -> usize {
+        let mut locked = self.locked.lock();
         let tail = self.tail.load(Ordering::Acquire);
         if tail & ADDRESS == 0 || tail & UNCLAIMED != 0 {
             return tail;
         }
-        let Some(tray) = pool.loaded_trays.pop() else {
-            drop(pool);
-            self.add_tray();
+        let Some(node) = locked.loaded_nodes.pop() else {
+            drop(locked);
+            self.add_node();
             return tail;
         };
-        tray.slots(low_bits(PREFETCH_DISTANCE)).for_each(Slot::prefetch);
-        let next = tray.into_tail();
-        // SAFETY: by rule 5 the tail stays on this tray while we hold the lock, so by rule 4 it lives.
-        unsafe { (*Tray::at(tail)).next.store(next, Ordering::Release) };
+        node.slots(low_bits(PREFETCH_DISTANCE)).for_each(Slot::prefetch);
+        let next = node.into_tail();
+        // SAFETY: by rule 5 the tail stays on this node while we hold the lock, so by rule 4 it lives.
+        unsafe { (*Node::at(tail)).next.store(next, Ordering::Release) };
         // Only the flags can change meanwhile, and the exclusive or keeps them.
         self.tail.fetch_xor((tail & ADDRESS) ^ next, Ordering::AcqRel) & FLAGS | next
     }
 
     /// Allocates outside the lock, where it keeps nobody from returning used slots.
-    fn add_tray(&self) {
-        let (mut tray, segment) = (Tray::empty(), Segment::new());
-        let mut pool = self.pool.lock();
-        if self.check_open() != Err(Shut::Gone) {
-            tray.load(pool.register(segment));
-            pool.loaded_trays.push(tray);
+    fn add_node(&self) {
+        let (mut node, segment) = (Node::empty(), Segment::new());
+        let mut locked = self.locked.lock();
+        if self.check_open() != Err(Refusal::LoopGone) {
+            node.load(locked.register(segment));
+            locked.loaded_nodes.push(node);
         }
     }
 
-    /// Takes a pending message out of the running. The store still has to remove it.
+    /// Makes sure that a pending message never runs. The store still has to remove it.
     pub(crate) fn withdraw(&self, ticket: Ticket) -> bool {
-        self.with_slot(ticket, |slot| slot.decide(ticket.version))
+        self.with_slot(ticket, |slot| slot.try_end(ticket.version))
     }
 
     pub(crate) fn is_pending(&self, ticket: Ticket) -> bool {
         self.with_slot(ticket, |slot| slot.version() == ticket.version)
     }
 
+    /// The loop may free the ticket's segment at any time. It does so under the lock.
     fn with_slot(&self, ticket: Ticket, test: impl FnOnce(&Slot) -> bool) -> bool {
-        let pool = self.pool.lock();
-        let segment = pool.segments.get(ticket.slot.segment());
+        let locked = self.locked.lock();
+        let segment = locked.segments.get(ticket.slot.segment());
         segment.and_then(|segment| segment.slot_of(ticket)).is_some_and(test)
     }
 
-    /// Makes the loop look around before it next sleeps. Returns whether the caller must ring its
-    /// bell, which is true once a sleep.
-    pub(crate) fn rouse(&self) -> bool {
-        self.tail.fetch_or(ROUSED, Ordering::AcqRel) & (PARKED | ROUSED) == PARKED
+    /// Makes the loop look for work before it next sleeps. Returns whether the caller must call the
+    /// notifier, which is true for one caller in each sleep.
+    pub(crate) fn notify(&self) -> bool {
+        self.tail.fetch_or(NOTIFIED, Ordering::AcqRel) & (PARKED | NOTIFIED) == PARKED
     }
 
     pub(crate) fn close(&self) {
@@ -213,11 +210,11 @@ impl Inbox {
     }
 
     #[inline]
-    pub(crate) fn check_open(&self) -> Result<(), Shut> {
+    pub(crate) fn check_open(&self) -> Result<(), Refusal> {
         match self.tail.load(Ordering::Acquire) {
             tail if tail & CLOSED == 0 => Ok(()),
-            tail if tail & ADDRESS == 0 => Err(Shut::Gone),
-            _ => Err(Shut::Closed),
+            tail if tail & ADDRESS == 0 => Err(Refusal::LoopGone),
+            _ => Err(Refusal::Quitting),
         }
     }
 }
@@ -225,53 +222,55 @@ impl Inbox {
 /// A slot that is this sender's to fill. The loop works around it meanwhile, but cannot end, so no
 /// user code may run before it is published.
 #[must_use]
-pub(crate) struct Claim {
+pub(crate) struct Claim<'a> {
+    inbox: &'a Inbox,
     /// The tail as it was just before the claim.
     tail: usize,
 }
 
-impl Claim {
+impl Claim<'_> {
     /// Whether the loop was asleep, with nobody waking it, when the slot was claimed.
     #[inline]
     pub(crate) fn found_loop_parked(&self) -> bool {
-        self.tail & (PARKED | ROUSED) == PARKED
+        self.tail & (PARKED | NOTIFIED) == PARKED
     }
 
-    /// The tray, its segment, and the slot's position in the one and offset in the other.
+    /// The node, its segment, and the slot's position in the one and offset in the other.
     #[inline(always)]
-    fn locate(&self) -> (&Tray, &Segment, usize, usize) {
-        // SAFETY: by rule 4 the tray, and with it its segment, lives until this slot is received,
+    fn locate(&self) -> (&Node, &Segment, usize, usize) {
+        // SAFETY: by rule 4 the node, and with it its segment, lives until this slot is received,
         // which cannot be before it is published.
-        let tray = unsafe { &*Tray::at(self.tail) };
-        let position = tray.len - (self.tail & UNCLAIMED);
-        let segment = tray.segment.as_deref().expect("a tray with slots has a segment");
-        (tray, segment, position, usize::from(tray.offsets[position]) % SLOTS)
+        let node = unsafe { &*Node::at(self.tail) };
+        let position = node.len - (self.tail & UNCLAIMED);
+        let segment = node.segment.as_deref().expect("a node with slots has a segment");
+        (node, segment, position, usize::from(node.offsets[position]) % SLOTS)
     }
 
-    pub(crate) fn set_postmark(&self, postmark: Postmark) {
+    pub(crate) fn set_send_info(&self, send_info: SendInfo) {
         let (_, segment, _, offset) = self.locate();
-        segment.postmarks.write(offset, segment.next_ticket(offset).version, postmark);
+        segment.send_infos.write(offset, segment.next_ticket(offset).version, send_info);
     }
 
     #[inline(always)]
     pub(crate) fn publish(
         self,
-        label: NonZeroU32,
+        label: Label,
         date: Option<Time>,
-        origin: &'static Location<'static>,
-        parcel: SendParcel,
+        origin: Origin,
+        payload: SendPayload<'_>,
     ) -> Ticket {
-        let (tray, segment, position, offset) = self.locate();
+        let payload = payload.into_payload_for(self.inbox);
+        let (node, segment, position, offset) = self.locate();
         if let Some(date) = date {
-            tray.dates[position].store(date.0, Ordering::Relaxed);
+            node.dates[position].store(date.0, Ordering::Relaxed);
         }
         let ticket = segment.next_ticket(offset);
         if let Some(ahead) = segment.slots.get(offset + PREFETCH_DISTANCE) {
             ahead.prefetch();
         }
         let slot = &segment.slots[offset];
-        // SAFETY: the claim took this slot from the tray's lease, so by rule 2 its letter is ours.
-        unsafe { slot.letter().write(Letter { origin, parcel: parcel.0 }) };
+        // SAFETY: the claim took this slot from the node's lease, so by rule 2 its message is ours.
+        unsafe { slot.message().write(Message { origin, payload }) };
         slot.publish(ticket, label);
         ticket
     }

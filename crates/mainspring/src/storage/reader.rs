@@ -1,18 +1,18 @@
 //! The loop's end of the inbox.
 
-use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use super::inbox::{ADDRESS, CLOSED, FLAGS, Inbox, PARKED, ROUSED, Tray, UNCLAIMED};
+use super::inbox::{ADDRESS, CLOSED, FLAGS, Inbox, NOTIFIED, Node, PARKED, UNCLAIMED};
 use super::segment::{Lease, SLOTS, Segment, Slot, low_bits, ones};
-use crate::sync::{AtomicU64, AtomicUsize, Mutex, Ordering, Padded};
+use crate::base::sync::{AtomicUsize, Mutex, Ordering, Padded};
+use crate::base::{Label, Place, Time};
 
-/// How many trays are kept for reuse: enough for 6,144 messages in flight.
-const KEPT_TRAYS: usize = 96;
+/// How many nodes are kept for reuse: enough for 6,144 messages in flight.
+const KEPT_NODES: usize = 96;
 
-/// A tray that has entered the tail and is not finished.
-struct OpenTray {
-    tray: *mut Tray,
+/// A node that has entered the tail and is not finished.
+struct OpenNode {
+    node: *mut Node,
     /// By position, the slots known to be claimed and not yet received.
     unreceived: u64,
 }
@@ -23,24 +23,24 @@ pub(super) struct Reader {
     seen: usize,
     /// Whether a known claim is still unpublished.
     has_gap: bool,
-    /// Oldest first. The last is the tray of `seen`.
-    open: Vec<OpenTray>,
-    #[expect(clippy::vec_box, reason = "the tail takes a tray by its address")]
-    empty_trays: Vec<Box<Tray>>,
-    /// How many loaded trays the pool had at the last look.
+    /// Oldest first. The last is the node of `seen`.
+    open: Vec<OpenNode>,
+    #[expect(clippy::vec_box, reason = "the tail takes a node by its address")]
+    empty_nodes: Vec<Box<Node>>,
+    /// How many loaded nodes the inbox had at the last look.
     loaded_count: usize,
 }
 
 impl Reader {
     pub(super) fn new() -> Self {
-        let tail = Tray::empty().into_tail();
-        let inbox = Inbox { tail: Padded(AtomicUsize::new(tail)), pool: Mutex::default() };
+        let tail = Node::empty().into_tail();
+        let inbox = Inbox { tail: Padded(AtomicUsize::new(tail)), locked: Mutex::default() };
         Self {
             inbox: Arc::new(inbox),
             seen: tail,
             has_gap: false,
-            open: vec![OpenTray { tray: Tray::at(tail), unreceived: 0 }],
-            empty_trays: Vec::new(),
+            open: vec![OpenNode { node: Node::at(tail), unreceived: 0 }],
+            empty_nodes: Vec::new(),
             loaded_count: 0,
         }
     }
@@ -51,11 +51,11 @@ impl Reader {
     }
 
     #[inline]
-    pub(super) fn has_news(&self) -> bool {
+    pub(super) fn has_unreceived(&self) -> bool {
         self.has_gap || self.inbox.tail.load(Ordering::Acquire) & !FLAGS != self.seen
     }
 
-    /// Whether there is no news, and the inbox is open, awake and unroused.
+    /// Whether nothing is unreceived, and the inbox is open, awake and not notified.
     #[inline]
     pub(super) fn is_undisturbed(&self) -> bool {
         !self.has_gap && self.inbox.tail.load(Ordering::Acquire) == self.seen
@@ -73,26 +73,29 @@ impl Reader {
     #[inline]
     pub(super) fn receive(
         &mut self,
-        mut deliver: impl FnMut(&Arc<Segment>, usize, NonZeroU32, &AtomicU64),
+        mut deliver: impl FnMut(&Arc<Segment>, usize, Label, Option<Time>),
     ) {
         self.note_claims(self.inbox.tail.load(Ordering::Acquire));
         self.has_gap = false;
         for open in &mut self.open {
-            // SAFETY: by rule 4 an open tray lives until this reader lets go of it.
-            let tray = unsafe { &*open.tray };
-            let Some(segment) = &tray.segment else { continue };
-            tray.slots(open.unreceived).for_each(Slot::prefetch);
+            // SAFETY: by rule 4 an open node lives until this reader lets go of it.
+            let node = unsafe { &*open.node };
+            let Some(segment) = &node.segment else { continue };
+            node.slots(open.unreceived).for_each(Slot::prefetch);
             for position in ones(open.unreceived) {
-                let offset = usize::from(tray.offsets[position]) % SLOTS;
+                let offset = usize::from(node.offsets[position]) % SLOTS;
                 if let Some(label) = segment.slots[offset].label() {
                     open.unreceived &= !(1 << position);
-                    deliver(segment, offset, label, &tray.dates[position]);
+                    // Only if it has one, since the date is on another cache line.
+                    let date = matches!(label.place(), Place::DatedBack | Place::Timed)
+                        .then(|| Time(node.dates[position].load(Ordering::Relaxed)));
+                    deliver(segment, offset, label, date);
                 }
             }
             self.has_gap |= open.unreceived != 0;
         }
         if self.open.len() > 1 {
-            self.close_finished_trays();
+            self.close_finished_nodes();
         }
     }
 
@@ -102,71 +105,74 @@ impl Reader {
             return;
         }
         loop {
-            let last = self.open.last_mut().expect("the tray of `seen` is open");
-            // SAFETY: by rule 4 an open tray lives until this reader lets go of it.
-            let tray = unsafe { &*last.tray };
+            let last = self.open.last_mut().expect("the node of `seen` is open");
+            // SAFETY: by rule 4 an open node lives until this reader lets go of it.
+            let node = unsafe { &*last.node };
             let is_tail = tail & ADDRESS == self.seen & ADDRESS;
             let unclaimed = if is_tail { tail & UNCLAIMED } else { 0 };
-            let claimed = |unclaimed: usize| low_bits(tray.len - unclaimed);
+            let claimed = |unclaimed: usize| low_bits(node.len - unclaimed);
             last.unreceived |= claimed(unclaimed) & !claimed(self.seen & UNCLAIMED);
             if is_tail {
                 self.seen = tail & !FLAGS;
                 return;
             }
-            self.seen = tray.next.load(Ordering::Acquire);
-            self.open.push(OpenTray { tray: Tray::at(self.seen), unreceived: 0 });
+            self.seen = node.next.load(Ordering::Acquire);
+            self.open.push(OpenNode { node: Node::at(self.seen), unreceived: 0 });
         }
     }
 
-    fn close_finished_trays(&mut self) {
+    fn close_finished_nodes(&mut self) {
         let passed = ..self.open.len() - 1;
         for finished in self.open.extract_if(passed, |open| open.unreceived == 0) {
-            // SAFETY: the tail has left this tray and all its slots are received, so by rule 4 it
-            // is ours alone. It came from `Tray::into_tail`, and is no longer listed.
-            let mut tray = unsafe { Box::from_raw(finished.tray) };
-            tray.segment = None;
-            self.empty_trays.push(tray);
+            // SAFETY: the tail has left this node and all its slots are received, so by rule 4 it
+            // is ours alone. It came from `Node::into_tail`, and is no longer listed.
+            let mut node = unsafe { Box::from_raw(finished.node) };
+            node.segment = None;
+            self.empty_nodes.push(node);
         }
     }
 
-    /// Loads the empty trays for senders to use. It does not wait for a sender that has the lock.
+    /// Loads the empty nodes for senders to use. It does not wait for a sender that has the lock.
     #[inline]
-    pub(super) fn restock(&mut self, mut lease: impl FnMut() -> Option<Lease>) {
-        if !self.empty_trays.is_empty()
-            && let Some(mut pool) = self.inbox.pool.try_lock()
+    pub(super) fn refill_nodes(&mut self, mut lease: impl FnMut() -> Option<Lease>) {
+        if !self.empty_nodes.is_empty()
+            && let Some(mut locked) = self.inbox.locked.try_lock()
         {
-            while let Some(tray) = self.empty_trays.last_mut()
+            while let Some(node) = self.empty_nodes.last_mut()
                 && let Some(lease) = lease()
             {
-                tray.load(lease);
-                pool.loaded_trays.extend(self.empty_trays.pop());
+                node.load(lease);
+                locked.loaded_nodes.extend(self.empty_nodes.pop());
             }
-            self.loaded_count = pool.loaded_trays.len();
+            self.loaded_count = locked.loaded_nodes.len();
         }
     }
 
     pub(super) fn has_surplus(&self) -> bool {
-        self.empty_trays.len() + self.loaded_count > KEPT_TRAYS
+        self.empty_nodes.len() + self.loaded_count > KEPT_NODES
     }
 
-    /// Frees up to `count` surplus trays, and hands back their leases. Says whether it could.
+    /// Frees up to `count` surplus nodes, and hands back their leases. Says whether it could.
     pub(super) fn trim(&mut self, count: usize, mut give_back: impl FnMut(Lease)) -> bool {
-        let Some(mut pool) = self.inbox.pool.try_lock() else { return false };
-        let spare = self.empty_trays.len() + pool.loaded_trays.len();
-        for _ in 0..spare.saturating_sub(KEPT_TRAYS).min(count) {
-            let tray = self.empty_trays.pop().or_else(|| pool.loaded_trays.pop());
-            tray.and_then(|mut tray| tray.unload()).map(&mut give_back);
+        let Some(mut locked) = self.inbox.locked.try_lock() else { return false };
+        let spare = self.empty_nodes.len() + locked.loaded_nodes.len();
+        for _ in 0..spare.saturating_sub(KEPT_NODES).min(count) {
+            let node = self.empty_nodes.pop().or_else(|| locked.loaded_nodes.pop());
+            node.and_then(|mut node| node.unload()).map(&mut give_back);
         }
-        self.loaded_count = pool.loaded_trays.len();
-        if spare <= KEPT_TRAYS + count {
-            pool.loaded_trays.shrink_to(KEPT_TRAYS);
-            self.empty_trays.shrink_to(KEPT_TRAYS);
-            self.open.shrink_to(KEPT_TRAYS);
+        self.loaded_count = locked.loaded_nodes.len();
+        if spare <= KEPT_NODES + count {
+            locked.loaded_nodes.shrink_to(KEPT_NODES);
+            self.empty_nodes.shrink_to(KEPT_NODES);
+            self.open.shrink_to(KEPT_NODES);
         }
         true
     }
 
-    /// Announces a sleep, unless something was claimed or somebody roused the loop.
+    /// Announces a sleep, unless something was claimed or somebody notified the loop.
+    ///
+    /// A sender may claim a slot just after the loop's last look. Setting the flag returns the tail,
+    /// which shows every earlier claim, and every later claim sees the flag.
     pub(super) fn park(&self) -> bool {
         let before = self.inbox.tail.fetch_or(PARKED, Ordering::AcqRel);
         let parked = before & !CLOSED == self.seen;
@@ -177,27 +183,27 @@ impl Reader {
     }
 
     pub(super) fn unpark(&self) {
-        self.inbox.tail.fetch_and(!(PARKED | ROUSED), Ordering::AcqRel);
+        self.inbox.tail.fetch_and(!(PARKED | NOTIFIED), Ordering::AcqRel);
     }
 
     /// Refuses all further claims. Those already made can still be received.
-    pub(super) fn shut(&mut self) {
-        let pool = self.inbox.pool.lock();
+    pub(super) fn disconnect(&mut self) {
+        let locked = self.inbox.locked.lock();
         let tail = self.inbox.tail.swap(CLOSED, Ordering::AcqRel);
-        drop(pool);
+        drop(locked);
         self.note_claims(tail);
     }
 }
 
 impl Drop for Reader {
     fn drop(&mut self) {
-        self.shut();
-        // The store receives everything first. Were a claim left, its tray would have to leak.
+        self.disconnect();
+        // The store receives everything first. Were a claim left, its node would have to leak.
         for finished in self.open.drain(..).filter(|open| open.unreceived == 0) {
-            // SAFETY: the tail names no tray any more and all of this one's slots are received, so
-            // by rule 4 it is ours alone. It came from `Tray::into_tail`.
-            drop(unsafe { Box::from_raw(finished.tray) });
+            // SAFETY: the tail names no node any more and all of this one's slots are received, so
+            // by rule 4 it is ours alone. It came from `Node::into_tail`.
+            drop(unsafe { Box::from_raw(finished.node) });
         }
-        std::mem::take(&mut *self.inbox.pool.lock());
+        std::mem::take(&mut *self.inbox.locked.lock());
     }
 }

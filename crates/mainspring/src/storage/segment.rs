@@ -5,9 +5,11 @@ use std::num::{NonZeroU32, NonZeroU64};
 use std::panic::Location;
 use std::sync::Arc;
 
-use super::postmark::Postmarks;
-use super::{Parcel, prefault};
-use crate::sync::{AtomicU32, Ordering, UnsafeCell};
+use super::payload::Payload;
+use super::prefault;
+use super::send_info::SendInfos;
+use crate::base::sync::{AtomicU32, Ordering, UnsafeCell};
+use crate::base::{Label, Origin};
 
 /// Slots in a segment. Under loom there are few, so that a short test crosses segments.
 pub(super) const SLOTS: usize = if cfg!(mainspring_loom) { 2 } else { 64 };
@@ -19,19 +21,19 @@ pub(super) const LAST_VERSION: u32 = if cfg!(test) { 999 } else { u32::MAX - 2 }
 
 /// What was sent, and from which line.
 #[repr(C)]
-pub(crate) struct Letter {
-    pub(crate) parcel: Parcel,
-    pub(crate) origin: &'static Location<'static>,
+pub(crate) struct Message {
+    pub(crate) payload: Payload,
+    pub(crate) origin: Origin,
 }
 
-impl Letter {
-    pub(crate) const BLANK: Self = Self { parcel: Parcel::EMPTY, origin: Location::caller() };
+impl Message {
+    pub(crate) const BLANK: Self = Self { payload: Payload::EMPTY, origin: Location::caller() };
 
-    /// Writes over a letter that is blank or opened. Any other would leak.
+    /// Writes over a message that is blank or consumed. Any other would leak.
     #[inline(always)]
-    pub(crate) fn write(&mut self, letter: Self) {
-        debug_assert!(self.parcel.is_empty());
-        std::mem::forget(std::mem::replace(self, letter));
+    pub(crate) fn write(&mut self, message: Self) {
+        debug_assert!(self.payload.is_empty());
+        std::mem::forget(std::mem::replace(self, message));
     }
 }
 
@@ -83,46 +85,46 @@ pub struct Ticket {
 pub(super) struct Slot {
     /// Odd while a message is pending. Whoever makes it even again decides the message's fate.
     version: AtomicU32,
-    /// The queue's routing bits, or zero until the letter is written.
+    /// The queue's routing bits, or zero until the message is written.
     label: AtomicU32,
-    letter: UnsafeCell<ManuallyDrop<Letter>>,
+    message: UnsafeCell<ManuallyDrop<Message>>,
 }
 
 #[cfg(not(mainspring_loom))]
 const _: () = assert!(size_of::<Slot>() == 64);
 
-// SAFETY: rules 2 and 3 give the letter to one thread at a time. It is written on another thread
-// than the loop's only from a `SendParcel`, and is never read or dropped there.
+// SAFETY: rules 2 and 3 give the message to one thread at a time. It is written on another thread
+// than the loop's only from a `SendPayload`, and is never read or dropped there.
 unsafe impl Sync for Slot {}
-// SAFETY: moving or dropping a slot does not touch its letter's value.
+// SAFETY: moving or dropping a slot does not touch its message's value.
 unsafe impl Send for Slot {}
 
 impl Slot {
-    /// The letter, for whoever owns it by rules 2 and 3.
+    /// The message, for whoever owns it by rules 2 and 3.
     #[inline(always)]
-    pub(super) fn letter(&self) -> *mut Letter {
-        self.letter.with_mut(|letter| letter.cast())
+    pub(super) fn message(&self) -> *mut Message {
+        self.message.with_mut(|message| message.cast())
     }
 
-    /// Makes the slot's message pending, and gives its letter to the store.
+    /// Makes the slot's message pending, and gives its message to the store.
     #[inline(always)]
-    pub(super) fn publish(&self, ticket: Ticket, label: NonZeroU32) {
+    pub(super) fn publish(&self, ticket: Ticket, label: Label) {
         self.version.store(ticket.version, Ordering::Relaxed);
-        self.label.store(label.get(), Ordering::Release);
+        self.label.store(label.0.get(), Ordering::Release);
     }
 
-    /// Moves the letter into `blank`, and leaves an empty one.
+    /// Moves the message into `blank`, and leaves an empty one.
     ///
     /// # Safety
     /// The caller is the store, and holds this slot.
     #[inline(always)]
-    pub(super) unsafe fn move_letter(&self, blank: &mut Letter) {
-        debug_assert!(blank.parcel.is_empty());
-        // SAFETY: by rule 3 the letter is the caller's. The copy becomes the value's only owner.
+    pub(super) unsafe fn move_message(&self, blank: &mut Message) {
+        debug_assert!(blank.payload.is_empty());
+        // SAFETY: by rule 3 the message is the caller's. The copy becomes the value's only owner.
         unsafe {
-            let letter = self.letter();
-            std::ptr::copy_nonoverlapping(letter, blank, 1);
-            (&raw mut (*letter).parcel).write(Parcel::EMPTY);
+            let message = self.message();
+            std::ptr::copy_nonoverlapping(message, blank, 1);
+            (&raw mut (*message).payload).write(Payload::EMPTY);
         }
     }
 
@@ -142,12 +144,12 @@ impl Slot {
     }
 
     #[inline]
-    pub(super) fn label(&self) -> Option<NonZeroU32> {
-        NonZeroU32::new(self.label.load(Ordering::Acquire))
+    pub(super) fn label(&self) -> Option<Label> {
+        NonZeroU32::new(self.label.load(Ordering::Acquire)).map(Label)
     }
 
     #[inline]
-    pub(super) fn take_label(&self) -> Option<NonZeroU32> {
+    pub(super) fn take_label(&self) -> Option<Label> {
         let label = self.label();
         self.label.store(0, Ordering::Relaxed);
         label
@@ -164,9 +166,12 @@ impl Slot {
         self.version.load(Ordering::Relaxed)
     }
 
-    /// Ends the pending message of this version. Of all who try, one succeeds.
+    /// Ends the pending message of this version.
+    ///
+    /// The loop may dispatch a message while another thread cancels it. Both come here, and the
+    /// compare-and-swap lets exactly one win. A late cancel fails, since the version has moved on.
     #[inline(always)]
-    pub(super) fn decide(&self, version: u32) -> bool {
+    pub(super) fn try_end(&self, version: u32) -> bool {
         self.version
             .compare_exchange(version, version + 1, Ordering::AcqRel, Ordering::Acquire)
             .is_ok()
@@ -177,7 +182,7 @@ pub(super) struct Segment {
     /// Unique in the process, where `first` is reused and means nothing to another loop.
     serial: NonZeroU64,
     first: SlotId,
-    pub(super) postmarks: Postmarks,
+    pub(super) send_infos: SendInfos,
     pub(super) slots: [Slot; SLOTS],
 }
 
@@ -189,11 +194,11 @@ impl Segment {
         Arc::new(Self {
             serial,
             first: SlotId(0),
-            postmarks: Postmarks::default(),
+            send_infos: SendInfos::default(),
             slots: std::array::from_fn(|_| Slot {
                 version: AtomicU32::new(0),
                 label: AtomicU32::new(0),
-                letter: UnsafeCell::new(ManuallyDrop::new(Letter::BLANK)),
+                message: UnsafeCell::new(ManuallyDrop::new(Message::BLANK)),
             }),
         })
     }

@@ -7,8 +7,8 @@ use std::os::windows::io::{AsRawSocket, BorrowedSocket};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use crate::Interest;
 use crate::backend::{Io, Readiness};
+use crate::base::Interest;
 
 /// The peer has shut down its writing. Few systems tell that apart from a full hang-up.
 #[cfg(any(target_os = "linux", target_os = "android"))]

@@ -12,8 +12,8 @@ use std::time::Duration;
 use polling::PollMode;
 
 use self::poller::SharedPoller;
-use super::{Backend, Bell, Event, Io, Lookout, Timeout};
-use crate::{Error, Interest};
+use super::{Backend, Event, HostPoller, Io, Notifier, Timeout};
+use crate::base::{Error, Interest};
 
 pub(crate) struct System {
     shared: Arc<SharedPoller>,
@@ -37,7 +37,7 @@ impl System {
 }
 
 impl Backend for System {
-    fn bell(&self) -> Weak<dyn Bell> {
+    fn notifier(&self) -> Weak<dyn Notifier> {
         Arc::<SharedPoller>::downgrade(&self.shared)
     }
 
@@ -91,7 +91,7 @@ impl Backend for System {
         Ok(())
     }
 
-    fn lookout(&self) -> Result<Arc<dyn Lookout>, Error> {
+    fn host_poller(&self) -> Result<Arc<dyn HostPoller>, Error> {
         Ok(self.shared.clone())
     }
 
@@ -107,7 +107,7 @@ impl Drop for System {
             // close the number of a kqueue, which a child does not inherit.
             return std::mem::forget(self.shared.clone());
         }
-        // A lookout can keep the poller alive for longer than the descriptors.
+        // A host poller can keep the poller alive for longer than the descriptors.
         for watched in self.watched.get_mut().values() {
             _ = self.shared.poller.delete(descriptor::borrow(&watched.io).0);
         }

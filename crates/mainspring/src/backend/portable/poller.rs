@@ -1,4 +1,4 @@
-//! One poller for the loop, its bell and its lookout, though only one thread can wait in it.
+//! One poller for the loop, its notifier and its host poller, though only one thread can wait in it.
 
 use std::io;
 use std::num::NonZeroUsize;
@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 
 use polling::{Event, Events, Poller};
 
-use crate::backend::{Bell, Lookout, Process, Timeout};
-use crate::sync::{Mutex, MutexGuard};
+use crate::backend::{HostPoller, Notifier, Timeout};
+use crate::base::Process;
+use crate::base::sync::{Mutex, MutexGuard};
 
 /// kqueue refuses a timeout of years.
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
@@ -16,12 +17,12 @@ const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
 pub(super) struct SharedPoller {
     pub(super) poller: Poller,
     pub(super) maker: Process,
-    /// Held by whoever waits: the loop, or the lookout between a host's turns.
+    /// Held by whoever waits: the loop, or the host poller between a host's turns.
     events: Mutex<Events>,
-    /// Held by whoever is next for `events`, so that an evicted lookout cannot get back in first.
+    /// Held by whoever is next for `events`, so that an evicted host poller cannot get back in first.
     next_in_line: Mutex<()>,
-    /// Set until the loop has seen the ring, since the lookout's wait swallows the notification.
-    is_rung: AtomicBool,
+    /// Set until the loop has seen the notification, since the host poller's wait swallows the notification.
+    is_notified: AtomicBool,
 }
 
 impl SharedPoller {
@@ -31,7 +32,7 @@ impl SharedPoller {
             maker: Process::current(),
             events: Mutex::new(Events::with_capacity(NonZeroUsize::MIN)),
             next_in_line: Mutex::new(()),
-            is_rung: AtomicBool::new(false),
+            is_notified: AtomicBool::new(false),
         })
     }
 
@@ -43,14 +44,14 @@ impl SharedPoller {
         descriptors: usize,
         found: &mut Vec<Event>,
     ) -> io::Result<()> {
-        let mut events = self.evict_lookout()?;
+        let mut events = self.evict_host_poller()?;
         // Two directions for each descriptor, and the poller's own notifier and timer.
         let room = NonZeroUsize::MIN.saturating_add(2 * descriptors + 1);
         if events.capacity() < room {
             *events = Events::with_capacity(room.saturating_add(room.get()));
         }
         let timeout = match timeout {
-            _ if self.is_rung.load(Ordering::SeqCst) => Some(Duration::ZERO),
+            _ if self.is_notified.load(Ordering::SeqCst) => Some(Duration::ZERO),
             Timeout::Zero => Some(Duration::ZERO),
             Timeout::Until(end) => {
                 Some(end.saturating_duration_since(Instant::now()).min(LONGEST_WAIT))
@@ -59,14 +60,14 @@ impl SharedPoller {
         };
         events.clear();
         self.poller.wait(&mut events, timeout)?;
-        // The loop looks around before it sleeps again. A swap, so that it then sees what any ring
+        // The loop looks around before it sleeps again. A swap, so that it then sees what any notification
         // so far was for.
-        self.is_rung.swap(false, Ordering::SeqCst);
+        self.is_notified.swap(false, Ordering::SeqCst);
         found.extend(events.iter());
         Ok(())
     }
 
-    fn evict_lookout(&self) -> io::Result<MutexGuard<'_, Events>> {
+    fn evict_host_poller(&self) -> io::Result<MutexGuard<'_, Events>> {
         let _next = self.next_in_line.lock();
         if let Some(events) = self.events.try_lock() {
             return Ok(events);
@@ -76,19 +77,19 @@ impl SharedPoller {
     }
 }
 
-impl Bell for SharedPoller {
-    fn ring(&self) {
+impl Notifier for SharedPoller {
+    fn notify(&self) {
         // In a child, a kqueue's number may have come to mean something else.
         if self.maker.is_ancestor() {
             return;
         }
-        self.is_rung.swap(true, Ordering::SeqCst);
+        self.is_notified.swap(true, Ordering::SeqCst);
         // It fails only if the poller itself is broken, which the next wait reports.
         _ = self.poller.notify();
     }
 }
 
-impl Lookout for SharedPoller {
+impl HostPoller for SharedPoller {
     fn wait(&self) -> io::Result<()> {
         loop {
             let next = self.next_in_line.lock();
@@ -96,7 +97,7 @@ impl Lookout for SharedPoller {
             drop(next);
             events.clear();
             // Descriptors are level-triggered, so the loop will find them again.
-            if self.is_rung.load(Ordering::SeqCst) || self.poller.wait(&mut events, None)? > 0 {
+            if self.is_notified.load(Ordering::SeqCst) || self.poller.wait(&mut events, None)? > 0 {
                 return Ok(());
             }
         }

@@ -1,0 +1,118 @@
+//! Living inside another event loop.
+
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, thread};
+
+use super::run_loop::RunLoop;
+use crate::backend::Notifier;
+use crate::base::{Context, Error, Process, Turn};
+use crate::engine::Engine;
+use crate::pass::turn_engine;
+use crate::state::WakeThread;
+
+/// Running inside a host: another event loop that owns the thread.
+impl<S: 'static> RunLoop<S> {
+    /// Runs in the default mode until there is nothing to do or `budget` is spent. It never blocks,
+    /// and it overruns the budget by no more than a run does its limit.
+    ///
+    /// Turn once before the host first sleeps. After that, whatever gives the loop work also tells
+    /// the host, even a post or a frame request from the host's own code.
+    ///
+    /// ```
+    /// # use mainspring::{RunLoop, Turn};
+    /// # use std::time::Duration;
+    /// let main = RunLoop::<u32>::new()?;
+    /// main.post(|count, _| *count += 1)?;
+    ///
+    /// let mut count = 0;
+    /// while main.turn(&mut count, Duration::from_millis(2))? == Turn::Busy {}
+    /// assert_eq!(count, 1);
+    /// # Ok::<(), mainspring::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`RunLoop::run_in`].
+    #[track_caller]
+    pub fn turn(&self, state: &mut S, budget: Duration) -> Result<Turn, Error> {
+        turn_engine(&self.engine, Context::new(state, self), budget)
+    }
+
+    /// The one descriptor that a host has to watch: when it is readable, turn. Never read it.
+    /// It starts readable, and stays so while work is left.
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`] except on Linux and Android, or [`Error::Io`].
+    #[cfg(unix)]
+    pub fn host_descriptor(&self) -> Result<std::os::fd::OwnedFd, Error> {
+        let descriptor = self.engine.poller.backend.host_descriptor()?;
+        self.engine.host.note_descriptor();
+        Ok(descriptor)
+    }
+
+    /// For a host that cannot watch a descriptor: calls `wake` when an idle loop needs a turn
+    /// before its deadline.
+    ///
+    /// This starts one thread, which watches the loop's descriptors and makes the calls. `wake`
+    /// must not wait for the loop's thread.
+    ///
+    /// # Errors
+    /// [`Error::WakerExists`], [`Error::Unsupported`] on the simulated clock, or [`Error::Io`].
+    pub fn on_wake(&self, wake: impl Fn() + Send + 'static) -> Result<HostWaker, Error> {
+        if self.engine.host.has_wake_thread() {
+            return Err(Error::WakerExists);
+        }
+        let control = Arc::new(WakeThread::new(self.engine.poller.backend.host_poller()?));
+        let notifier = self
+            .engine
+            .poller
+            .backend
+            .notifier()
+            .upgrade()
+            .expect("the backend keeps its notifier");
+        let thread = thread::Builder::new().name("mainspring-host".to_owned()).spawn({
+            let control = control.clone();
+            move || control.run(wake)
+        })?;
+        self.engine.host.set_wake_thread(&control);
+        Ok(HostWaker {
+            control,
+            notifier,
+            thread: Some(thread),
+            maker: Process::current(),
+            on_loop_thread: std::marker::PhantomData,
+        })
+    }
+}
+
+/// The guard of a wake callback, from [`RunLoop::on_wake`]. Dropping it ends the thread.
+#[must_use = "dropping the guard ends the calls"]
+pub struct HostWaker {
+    control: Arc<WakeThread>,
+    notifier: Arc<dyn Notifier>,
+    thread: Option<thread::JoinHandle<()>>,
+    maker: Process,
+    /// So that no turn can swallow the notification that ends the thread.
+    on_loop_thread: std::marker::PhantomData<std::rc::Weak<Engine>>,
+}
+
+impl Drop for HostWaker {
+    fn drop(&mut self) {
+        if self.maker.is_ancestor() {
+            // A forked child has no such thread to join or to detach.
+            return std::mem::forget(self.thread.take());
+        }
+        self.control.end();
+        self.notifier.notify();
+        if let Some(thread) = self.thread.take() {
+            // The panic hook has reported a panic of the callback already.
+            _ = thread.join();
+        }
+    }
+}
+
+impl fmt::Debug for HostWaker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HostWaker").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,230 @@
+//! The recorder, and what is read from it.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+use std::{fmt, thread};
+
+use mainspring_scene::{Event, Listener, OpenHold, OpenScene};
+
+use crate::api::handle::Handle;
+use crate::api::run_loop::RunLoop;
+use crate::base::{Error, MAX_RECORDS, SinkId, Time, thread_number};
+use crate::engine::Engine;
+use crate::ring::{Record, Ring, RingWriter};
+use crate::shared::{Command, Wakeup};
+
+impl<S: 'static> RunLoop<S> {
+    /// Starts to keep the last `capacity` records, at 80 bytes each.
+    ///
+    /// The stage's scenes, holds and background work are kept beside them: a sixteenth as many,
+    /// within 64 and 4,096. A loop may have several recorders.
+    ///
+    /// # Errors
+    /// [`Error::RecorderCapacity`].
+    pub fn record(&self, capacity: usize) -> Result<Recorder, Error> {
+        if !(1..=Recorder::MAX_CAPACITY).contains(&capacity) {
+            return Err(Error::RecorderCapacity(capacity));
+        }
+        let writer = RingWriter::new(self.engine.shared.clock.epoch(), capacity);
+        let events = Arc::new(Events::new((capacity / 16).clamp(64, 4096)));
+        let listener = self.stage().listen({
+            let events = events.clone();
+            move |event| events.push(event)
+        });
+        Ok(Recorder(Arc::new(RecorderInner {
+            ring: writer.ring().clone(),
+            events,
+            _listener: listener,
+            handle: self.handle(),
+            sink: self.engine.start_monitor().attach_writer(writer),
+            thread: thread_number(),
+            thread_name: thread::current().name().map(Arc::from),
+        })))
+    }
+}
+
+/// Reads a loop's recent past, from any thread and without holding the loop up, even if that is
+/// stuck or gone. From [`RunLoop::record`]; the [module](super) has an example.
+///
+/// Clones share one ring, and the loop stops writing it when the last is dropped.
+#[derive(Clone)]
+#[must_use = "dropping the last clone ends the recording"]
+pub struct Recorder(Arc<RecorderInner>);
+
+struct RecorderInner {
+    ring: Arc<Ring>,
+    events: Arc<Events>,
+    _listener: Listener,
+    handle: Handle,
+    sink: SinkId,
+    thread: u32,
+    thread_name: Option<Arc<str>>,
+}
+
+impl Recorder {
+    /// The most records that a ring may hold: 1.3 GB of them.
+    pub const MAX_CAPACITY: usize = MAX_RECORDS;
+
+    /// Copies out all that the ring holds.
+    pub fn read(&self) -> Recording {
+        self.read_from(Time::MIN)
+    }
+
+    /// Copies out what is in progress or ended at `since` or later, in time that grows only with that.
+    pub fn read_since(&self, since: Instant) -> Recording {
+        self.read_from(self.handle().0.clock.time_of(since))
+    }
+
+    /// The handle of the loop that it records.
+    pub fn handle(&self) -> &Handle {
+        &self.0.handle
+    }
+
+    /// Whether its loop still lives.
+    pub fn is_active(&self) -> bool {
+        !self.0.ring.is_over()
+    }
+
+    fn read_from(&self, since: Time) -> Recording {
+        let (RecorderInner { ring, events, thread, thread_name, .. }, clock) =
+            (&*self.0, &self.handle().0.clock);
+        // What is in progress comes first, so that whatever ends meanwhile is not missed.
+        let (open_scenes, open_holds) = (clock.stage().open_scenes(), clock.stage().open_holds());
+        let (mut running, barrier) = (ring.running(), ring.oldest_barrier());
+        let (records, lost) = ring.ended_since(since);
+        let is_open = |open: &Record| {
+            let ended_later = records.iter().rev().take_while(|record| record.end >= open.start);
+            ended_later.into_iter().all(|record| record.id != open.id)
+        };
+        running.retain(is_open);
+        Recording {
+            barrier: barrier.filter(is_open),
+            records,
+            lost,
+            running,
+            events: events.ended_since(|end| clock.time_of(end) >= since),
+            open_scenes,
+            open_holds,
+            thread: *thread,
+            thread_name: thread_name.clone(),
+            time: clock.stage().now(),
+        }
+    }
+}
+
+impl Drop for RecorderInner {
+    fn drop(&mut self) {
+        match Engine::local(&self.handle.0) {
+            Some(engine) => _ = engine.monitor.detach(self.sink),
+            None => self.handle.0.command(Wakeup::Quiet, Command::Detach(self.sink)),
+        }
+    }
+}
+
+impl fmt::Debug for Recorder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Recorder").field("handle", self.handle()).finish_non_exhaustive()
+    }
+}
+
+/// The stage's last events, each with its end.
+struct Events {
+    queue: Mutex<VecDeque<(Instant, Event)>>,
+    capacity: usize,
+}
+
+impl Events {
+    fn new(capacity: usize) -> Self {
+        Self { queue: Mutex::new(VecDeque::with_capacity(capacity)), capacity }
+    }
+
+    fn push(&self, event: &Event) {
+        let (Event::SceneEnded { end, .. }
+        | Event::HoldEnded { end, .. }
+        | Event::WorkEnded { end, .. }) = event
+        else {
+            return;
+        };
+        let mut queue = self.queue.lock().unwrap_or_else(PoisonError::into_inner);
+        if queue.len() == self.capacity {
+            queue.pop_front();
+        }
+        queue.push_back((*end, event.clone()));
+    }
+
+    fn ended_since(&self, is_recent: impl Fn(Instant) -> bool) -> Vec<Event> {
+        let queue = self.queue.lock().unwrap_or_else(PoisonError::into_inner);
+        queue.iter().filter(|(end, _)| is_recent(*end)).map(|(_, event)| event.clone()).collect()
+    }
+}
+
+/// A copy of a [`Recorder`]'s ring, with what was in progress when it was read.
+#[derive(Clone, Debug)]
+pub struct Recording {
+    records: Vec<Record>,
+    lost: u64,
+    running: Vec<Record>,
+    barrier: Option<Record>,
+    events: Vec<Event>,
+    open_scenes: Vec<OpenScene>,
+    open_holds: Vec<OpenHold>,
+    thread: u32,
+    thread_name: Option<Arc<str>>,
+    time: Instant,
+}
+
+impl Recording {
+    /// The callbacks, runs and barriers that have ended, in the order of their ends.
+    pub fn records(&self) -> &[Record] {
+        &self.records
+    }
+
+    /// How many earlier records had been overwritten. It is zero if the ring reached back as far
+    /// as was asked.
+    pub fn lost(&self) -> u64 {
+        self.lost
+    }
+
+    /// The runs and callbacks in progress, outermost first, but for those older than the recorder.
+    /// If the last is a callback, the loop's thread was in it.
+    pub fn running(&self) -> &[Record] {
+        &self.running
+    }
+
+    /// The oldest barrier that stood.
+    pub fn barrier(&self) -> Option<&Record> {
+        self.barrier.as_ref()
+    }
+
+    /// The stage's scenes, holds and background work that have ended.
+    pub fn events(&self) -> &[Event] {
+        &self.events
+    }
+
+    /// The scenes that were open. One that ended during the read is among the events too.
+    pub fn open_scenes(&self) -> &[OpenScene] {
+        &self.open_scenes
+    }
+
+    /// The waiters that were held. One that passed during the read is among the events too.
+    pub fn open_holds(&self) -> &[OpenHold] {
+        &self.open_holds
+    }
+
+    /// The loop's thread: on Linux and Android the kernel's id for it, and elsewhere a number that
+    /// is unique in the process.
+    pub fn thread(&self) -> u32 {
+        self.thread
+    }
+
+    /// The name of the loop's thread.
+    pub fn thread_name(&self) -> Option<&str> {
+        self.thread_name.as_deref()
+    }
+
+    /// When it was read, on the loop's clock.
+    pub fn time(&self) -> Instant {
+        self.time
+    }
+}

@@ -1,0 +1,121 @@
+//! Tasks spawned on the loop's own thread.
+
+use std::fmt;
+use std::panic::Location;
+use std::pin::Pin;
+use std::rc::{Rc, Weak};
+use std::task::{Context, Poll};
+
+use super::current_engine;
+use super::reply::LocalReply;
+use crate::api::items::registration::{Registration, mode_methods};
+use crate::api::run_loop::RunLoop;
+use crate::base::{Error, TaskKey};
+use crate::engine::Engine;
+
+impl<S: 'static> RunLoop<S> {
+    /// Has the loop poll `future`, in turn with its messages. It need not be `Send`.
+    #[track_caller]
+    pub fn spawn<F: Future + 'static>(&self, future: F) -> Task<F::Output> {
+        Task::new(&self.engine, future)
+    }
+}
+
+/// Like [`RunLoop::spawn`], on this thread's loop. The task starts in the common modes, whatever
+/// the caller's are.
+#[track_caller]
+pub fn spawn<F: Future + 'static>(future: F) -> Task<F::Output> {
+    Task::new(&current_engine(), future)
+}
+
+/// Lets whatever else is waiting on the loop go first.
+pub fn yield_now() -> impl Future<Output = ()> {
+    let mut has_yielded = false;
+    std::future::poll_fn(move |context| {
+        if std::mem::replace(&mut has_yielded, true) {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    })
+}
+
+/// The guard of a future on the loop, from [`RunLoop::spawn`]. Dropping it drops the future at once.
+///
+/// Awaiting it gives the future's output, or [`Error::Cancelled`]. A future that panics is dropped,
+/// and the panic unwinds out of the run like any callback's. Barriers do not hold tasks.
+///
+/// ```
+/// # use mainspring::{Mode, RunLoop, task};
+/// let main = RunLoop::<()>::new()?;
+/// let _parent = main.spawn(async {
+///     let child = task::spawn(async { 6 * 7 });
+///     assert_eq!(child.await.unwrap(), 42);
+/// });
+/// main.run_in(&mut (), Mode::DEFAULT)?;
+/// # Ok::<(), mainspring::Error>(())
+/// ```
+#[must_use = "dropping the guard cancels the task; keep it, await it or detach it"]
+pub struct Task<T> {
+    /// Dangling once detached.
+    engine: Weak<Engine>,
+    key: TaskKey,
+    reply: LocalReply<T>,
+}
+
+impl<T> Task<T> {
+    #[track_caller]
+    fn new(engine: &Rc<Engine>, future: impl Future<Output = T> + 'static) -> Self
+    where
+        T: 'static,
+    {
+        let (promise, reply) = LocalReply::new();
+        let future = Box::pin(async move { promise.keep(future.await) });
+        let key = engine.spawn(future, Location::caller());
+        Self { engine: Rc::downgrade(engine), key, reply }
+    }
+
+    /// Drops the future, and says whether it was still unfinished. Inside the future's own poll, the
+    /// drop follows that poll.
+    pub fn cancel(&self) -> bool {
+        self.engine.upgrade().is_some_and(|engine| engine.cancel_task(self.key))
+    }
+
+    /// Whether the future has neither finished nor been dropped.
+    pub fn is_active(&self) -> bool {
+        self.engine.upgrade().is_some_and(|engine| engine.tasks.contains(self.key))
+    }
+
+    /// Gives up the guard, and lets the future run until it finishes or the loop quits.
+    pub fn detach(mut self) {
+        self.engine = Weak::new();
+    }
+
+    mode_methods!(|task| task.registration());
+
+    fn registration(&self) -> Registration {
+        let item =
+            self.engine.upgrade().map(|engine| engine.tasks.item_of(&engine.registry, self.key));
+        Registration::lent(self.engine.clone(), item.unwrap_or_default())
+    }
+}
+
+impl<T> Future for Task<T> {
+    type Output = Result<T, Error>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        self.reply.poll(context)
+    }
+}
+
+impl<T> Drop for Task<T> {
+    fn drop(&mut self) {
+        self.cancel();
+    }
+}
+
+impl<T> fmt::Debug for Task<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Task").field("is_active", &self.is_active()).finish()
+    }
+}

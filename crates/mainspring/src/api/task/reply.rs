@@ -1,0 +1,105 @@
+//! One result, on its way from a task or a call to whoever waits for it.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker};
+
+use crate::base::{Error, Refusal};
+
+pub(super) struct Reply<T> {
+    value: Option<T>,
+    is_settled: bool,
+    /// Why there will be no value, if the work was never accepted.
+    refusal: Option<Refusal>,
+    waiter: Option<Waker>,
+}
+
+impl<T> Default for Reply<T> {
+    fn default() -> Self {
+        Self { value: None, is_settled: false, refusal: None, waiter: None }
+    }
+}
+
+impl<T> Reply<T> {
+    /// Gives the result, or none for a cancellation. Returns the waker to call.
+    pub(super) fn settle(&mut self, value: Option<T>) -> Option<Waker> {
+        (self.value, self.is_settled) = (value, true);
+        self.waiter.take()
+    }
+
+    pub(super) fn refuse(&mut self, refusal: Refusal) {
+        self.refusal = Some(refusal);
+    }
+
+    pub(super) fn is_settled(&self) -> bool {
+        self.is_settled
+    }
+
+    /// The result, once it is settled.
+    pub(super) fn take(&mut self) -> Result<T, Error> {
+        self.value.take().ok_or_else(|| self.refusal.map_or(Error::Cancelled, Error::Refused))
+    }
+
+    /// Takes the result, or else trades `waker` for the one that it had.
+    pub(super) fn poll(&mut self, waker: &mut Option<Waker>) -> Poll<Result<T, Error>> {
+        if self.is_settled {
+            return Poll::Ready(self.take());
+        }
+        std::mem::swap(&mut self.waiter, waker);
+        Poll::Pending
+    }
+}
+
+/// Where a [`Reply`] is kept: in a cell on the loop's thread, or behind a lock.
+pub(super) trait Channel {
+    type Value;
+
+    /// Settles the reply, and wakes whoever waits for it.
+    fn settle(&self, value: Option<Self::Value>);
+}
+
+/// The giving end. Dropped without a value, it reports a cancellation.
+pub(super) struct Promise<C: Channel> {
+    pub(super) channel: C,
+    value: Option<C::Value>,
+}
+
+impl<C: Channel> Promise<C> {
+    pub(super) fn new(channel: C) -> Self {
+        Self { channel, value: None }
+    }
+
+    pub(super) fn keep(mut self, value: C::Value) {
+        self.value = Some(value);
+    }
+}
+
+impl<C: Channel> Drop for Promise<C> {
+    fn drop(&mut self) {
+        self.channel.settle(self.value.take());
+    }
+}
+
+/// A reply whose two ends are on the loop's thread.
+pub(super) struct LocalReply<T>(Rc<RefCell<Reply<T>>>);
+
+impl<T> LocalReply<T> {
+    pub(super) fn new() -> (Promise<Self>, Self) {
+        let reply = Rc::<RefCell<Reply<T>>>::default();
+        (Promise::new(Self(reply.clone())), Self(reply))
+    }
+
+    pub(super) fn poll(&self, context: &Context<'_>) -> Poll<Result<T, Error>> {
+        let mut waker = (!self.0.borrow().is_settled).then(|| context.waker().clone());
+        self.0.borrow_mut().poll(&mut waker)
+    }
+}
+
+impl<T> Channel for LocalReply<T> {
+    type Value = T;
+
+    fn settle(&self, value: Option<T>) {
+        let waiter = self.0.borrow_mut().settle(value);
+        waiter.into_iter().for_each(Waker::wake);
+    }
+}

@@ -1,0 +1,240 @@
+//! A run, and the pass that it repeats.
+
+use std::panic::Location;
+
+use super::sleep::RemovalCounts;
+use crate::base::{
+    Activity, CauseInfo, Context, Error, MAX_NESTED_RUNS, ModeId, Origin, Outcome, Run, Time, Until,
+};
+use crate::engine::Engine;
+use crate::ring::Kind;
+use crate::shared::Wakeup;
+use crate::state::{InnermostRun, Role, Schedule};
+
+/// One run in progress.
+pub(super) struct Running<'a> {
+    pub(super) engine: &'a Engine,
+    pub(super) context: Context<'a>,
+    pub(super) settings: Run,
+    pub(super) mode: ModeId,
+    pub(super) origin: Origin,
+    pub(super) deadline: Time,
+    /// When this run last polled its descriptors, and how many messages it has dispatched since.
+    pub(super) polled_at: Time,
+    pub(super) messages_since_poll: u32,
+    /// As they were when this pass began.
+    pub(super) removal_counts: RemovalCounts,
+    /// Whether a host's turn has come to the point where a run would sleep.
+    pub(super) is_drained: bool,
+}
+
+#[track_caller]
+pub(crate) fn run_engine<'a>(
+    engine: &'a Engine,
+    context: Context<'a>,
+    settings: Run,
+) -> Result<Outcome, Error> {
+    let run = Running::new(engine, context, settings)?;
+    scopeguard::defer! { if engine.runs.depth() == 0 { engine.host.recall() } }
+    let outcome = match run {
+        Some(mut run) => run.run()?,
+        None if engine.is_quitting() => Outcome::Quit,
+        None => Outcome::Finished,
+    };
+    if engine.runs.depth() == 0 {
+        // A run may end, or never sleep at all, just after a burst.
+        while engine.queue.borrow_mut().trim() {}
+    }
+    Ok(outcome)
+}
+
+impl<'a> Running<'a> {
+    /// Returns none for a mode that has never had anything in it.
+    #[track_caller]
+    pub(super) fn new(
+        engine: &'a Engine,
+        context: Context<'a>,
+        settings: Run,
+    ) -> Result<Option<Self>, Error> {
+        if engine.shared.is_inherited() {
+            return Err(Error::Forked);
+        }
+        if matches!(engine.runs.role(), Role::NoRuns | Role::Future) {
+            return Err(Error::RunNotAllowed);
+        }
+        if engine.runs.depth() == MAX_NESTED_RUNS {
+            return Err(Error::NestedTooDeep);
+        }
+        if engine.shared.is_waiting() {
+            // The last turn left it parked.
+            engine.queue.borrow().store.unpark();
+        }
+        engine.drain_inbox();
+        let (mode, origin) = (engine.registry().find_mode(settings.mode), Location::caller());
+        Ok(mode.map(|mode| Self {
+            engine,
+            context,
+            settings,
+            mode,
+            origin,
+            deadline: Time::NEVER,
+            polled_at: Time::MIN,
+            messages_since_poll: 0,
+            removal_counts: RemovalCounts::of(engine, mode),
+            is_drained: false,
+        }))
+    }
+
+    pub(super) fn run(&mut self) -> Result<Outcome, Error> {
+        #[cfg(feature = "tokio")]
+        let runtime = self.engine.tasks.tokio.borrow().clone();
+        #[cfg(feature = "tokio")]
+        let _entered = runtime.as_ref().map(|runtime| runtime.enter());
+        let outcome = if self.has_quit() {
+            Outcome::Quit
+        } else if self.is_finished() {
+            Outcome::Finished
+        } else if self.engine.monitor.is_on() {
+            let (engine, origin, mode) = (self.engine, self.origin, self.settings.mode);
+            let schedule = || Schedule::undated(Kind::Run, CauseInfo::NONE);
+            engine
+                .monitor
+                .record(&engine.runs, origin, mode, schedule, || self.run_as_innermost())?
+        } else {
+            self.run_as_innermost()?
+        };
+        if outcome == Outcome::Quit && self.serves_messages() {
+            // No run will poll them again, and somebody may be waiting for their results.
+            self.engine.drop_tasks();
+        }
+        Ok(outcome)
+    }
+
+    fn run_as_innermost(&mut self) -> Result<Outcome, Error> {
+        let engine = self.engine;
+        let outer_flags = engine.shared.control.begin_run();
+        let run = InnermostRun {
+            mode: self.mode,
+            name: self.settings.mode,
+            origin: self.origin,
+            depth: engine.runs.depth() + 1,
+        };
+        let outer = engine.runs.innermost.replace(Some(run));
+        scopeguard::defer! {
+            engine.runs.innermost.set(outer);
+            engine.shared.control.end_run(outer_flags);
+        }
+        self.notify_observers(Activity::Entry);
+        let outcome = self.repeat_pass();
+        self.notify_observers(Activity::Exit);
+        outcome
+    }
+
+    fn repeat_pass(&mut self) -> Result<Outcome, Error> {
+        self.polled_at = self.read_clock();
+        self.deadline = self.settings.limit.map_or(Time::NEVER, |limit| self.polled_at.plus(limit));
+        if self.is_stopped() {
+            return Ok(Outcome::Stopped);
+        }
+        loop {
+            if let Some(outcome) = self.pass()? {
+                return Ok(outcome);
+            }
+            self.removal_counts = RemovalCounts::of(self.engine, self.mode);
+        }
+    }
+
+    fn pass(&mut self) -> Result<Option<Outcome>, Error> {
+        self.engine.shared.control.start_listening();
+        self.notify_observers(Activity::BeforeTimers);
+        self.notify_observers(Activity::BeforeSources);
+        self.do_blocks();
+
+        let mut handled = self.serve_sources();
+        if handled {
+            self.do_blocks();
+        }
+        let batch = self.dispatch_batch();
+        self.engine.monitor.forget_time();
+        handled |= batch.ran_message;
+        let idled = !handled && self.run_idle_handlers();
+        handled |= batch.polled_task;
+        let sliced = self.run_slice(handled || idled);
+        let polls = handled || idled || sliced || self.has_expired();
+
+        if !polls {
+            self.notify_observers(Activity::BeforeWaiting);
+        }
+        let ready = self.wait(polls)?;
+        self.engine.shared.control.stop_listening();
+        if !polls {
+            self.notify_observers(Activity::AfterWaiting);
+        }
+
+        handled |= self.serve(ready);
+        self.do_blocks();
+        Ok(self.outcome(handled))
+    }
+
+    fn outcome(&self, handled: bool) -> Option<Outcome> {
+        self.engine.drain_inbox_if_asked();
+        if self.has_quit() {
+            Some(Outcome::Quit)
+        } else if self.settings.once && handled {
+            Some(Outcome::HandledSource)
+        } else if self.has_expired() {
+            Some(Outcome::TimedOut)
+        } else if self.is_stopped() {
+            Some(Outcome::Stopped)
+        } else {
+            self.is_finished().then_some(Outcome::Finished)
+        }
+    }
+
+    pub(super) fn read_clock(&self) -> Time {
+        self.engine.queue.borrow_mut().read_clock()
+    }
+
+    pub(super) fn serves_messages(&self) -> bool {
+        self.engine.registry().mode(self.mode).common
+    }
+
+    #[inline]
+    pub(super) fn is_stopped(&self) -> bool {
+        self.engine.shared.control.is_stopped()
+    }
+
+    fn has_expired(&self) -> bool {
+        self.engine.shared.clock.has_reached(self.deadline)
+    }
+
+    pub(super) fn has_quit(&self) -> bool {
+        self.engine.is_quitting()
+            && !(self.serves_messages() && self.engine.queue.borrow_mut().has_due_message())
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        match self.settings.until {
+            Until::Nothing => false,
+            Until::Empty => self.is_mode_empty(),
+            Until::Drained => self.is_drained,
+        }
+    }
+
+    fn is_mode_empty(&self) -> bool {
+        let registry = self.engine.registry();
+        if registry.mode(self.mode).keep_alive > 0 || registry.has_block(self.mode, Wakeup::Quiet) {
+            return false;
+        }
+        let has_common_work = self.serves_messages()
+            && (self.engine.tasks.has_common() || self.engine.queue.borrow_mut().has_messages());
+        !(has_common_work || registry.has_free_idle_handler(self.mode) && self.is_idle_pass_due())
+    }
+
+    pub(super) fn is_idle_pass_due(&self) -> bool {
+        self.engine.runs.is_idle_pass_owed.get()
+            && !self.engine.is_quitting()
+            && self.serves_messages()
+            && self.engine.queue.borrow_mut().is_idle()
+    }
+}

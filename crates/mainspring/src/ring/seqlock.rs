@@ -1,0 +1,82 @@
+//! A place for one record, which one thread writes and any may read. The writer never waits.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64, fence};
+
+use super::origin_cell::OriginCell;
+use super::record::{Kind, Record};
+use crate::base::{CauseInfo, Epoch, Mode, Time};
+
+/// The version of a cell that is empty, or is being written.
+const VOID: u64 = 0;
+
+/// A reader may copy the fields while the writer overwrites them. The writer clears the version
+/// first and sets a new one last, so a reader that sees the same version twice has one whole record.
+#[derive(Default)]
+pub(crate) struct SeqLock {
+    version: AtomicU64,
+    origin: OriginCell,
+    /// The id, the kind and the depth.
+    identity: AtomicU64,
+    mode: AtomicU32,
+    cause_thread: AtomicU32,
+    cause_record: AtomicU64,
+    times: [AtomicU64; 5],
+}
+
+impl SeqLock {
+    /// `version` must not be zero, and must not have been used for another record in this cell.
+    #[inline(always)]
+    pub(crate) fn write(&self, version: u64, record: &Record, mode: u32) {
+        self.version.store(VOID, Relaxed);
+        fence(Release);
+        self.origin.set(record.origin);
+        let identity = record.id << 12 | (record.kind as u64) << 8 | u64::from(record.depth);
+        self.identity.store(identity, Relaxed);
+        self.mode.store(mode, Relaxed);
+        self.cause_thread.store(record.cause.thread, Relaxed);
+        self.cause_record.store(record.cause.record, Relaxed);
+        let times = [record.cause.at, record.due, record.deadline, record.start, record.end];
+        for (cell, time) in self.times.iter().zip(times) {
+            cell.store(time.0, Relaxed);
+        }
+        self.version.store(version, Release);
+    }
+
+    #[inline]
+    pub(crate) fn clear(&self) {
+        self.version.store(VOID, Release);
+    }
+
+    /// The version and the record, unless the cell is empty or was written meanwhile.
+    pub(crate) fn read(
+        &self,
+        epoch: Epoch,
+        mode_of: impl FnOnce(u32) -> Mode,
+    ) -> Option<(u64, Record)> {
+        let version = self.version.load(Acquire);
+        let (origin, identity) = (self.origin.get(), self.identity.load(Relaxed));
+        let mode = self.mode.load(Relaxed);
+        let (thread, record) = (self.cause_thread.load(Relaxed), self.cause_record.load(Relaxed));
+        let [at, due, deadline, start, end] =
+            self.times.each_ref().map(|it| Time(it.load(Relaxed)));
+        fence(Acquire);
+        if version == VOID || self.version.load(Relaxed) != version {
+            return None;
+        }
+        let record = Record {
+            id: identity >> 12,
+            kind: Kind::ALL[(identity >> 8 & 0xf) as usize],
+            origin,
+            mode: mode_of(mode),
+            depth: identity as u8,
+            cause: CauseInfo { at, thread, record },
+            due,
+            deadline,
+            start,
+            end,
+            epoch,
+        };
+        Some((version, record))
+    }
+}

@@ -1,0 +1,238 @@
+//! Telling recorders, hooks and watchdogs what the loop does. With none, nothing here runs.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::runs::Runs;
+use super::sinks::{RecordSink, Sinks};
+use crate::base::{
+    CauseInfo, Mode, Origin, SinkId, Stopwatch, Time, replace_running_record, running_record,
+    thread_number,
+};
+use crate::ring::{Kind, Record, RingWriter};
+use crate::shared::Shared;
+use crate::storage::Ticket;
+
+/// What a record says about how its work was scheduled.
+#[derive(Clone, Copy)]
+pub(crate) struct Schedule {
+    pub(crate) kind: Kind,
+    pub(crate) cause: CauseInfo,
+    pub(crate) due: Time,
+    pub(crate) deadline: Time,
+}
+
+impl Schedule {
+    /// Of work that is due as soon as it is scheduled.
+    pub(crate) fn at_once(kind: Kind, cause: CauseInfo) -> Self {
+        Self { kind, cause, due: cause.at, deadline: Time::NEVER }
+    }
+
+    pub(crate) fn undated(kind: Kind, cause: CauseInfo) -> Self {
+        Self { due: Time::NEVER, ..Self::at_once(kind, cause) }
+    }
+}
+
+pub(crate) struct Monitor {
+    shared: Arc<Shared>,
+    is_on: Cell<bool>,
+    sinks: Sinks,
+    last_record: Cell<u64>,
+    barriers: RefCell<HashMap<Ticket, Record>>,
+    /// The cause of the command or alarm that the loop is acting on.
+    acting_on: Cell<Option<CauseInfo>>,
+    /// Known once something has been attached.
+    thread: Cell<u32>,
+    stopwatch: Stopwatch,
+    /// When the last message ended, for as long as the loop has done nothing since but take the next.
+    /// It saves one of the two readings of the clock that each message would need.
+    last_end: Cell<Option<Time>>,
+}
+
+/// Attaching and detaching sinks.
+impl Monitor {
+    pub(crate) fn new(shared: Arc<Shared>) -> Self {
+        Self {
+            shared,
+            is_on: Cell::new(false),
+            sinks: Sinks::default(),
+            last_record: Cell::new(0),
+            barriers: RefCell::default(),
+            acting_on: Cell::new(None),
+            thread: Cell::new(0),
+            stopwatch: Stopwatch::default(),
+            last_end: Cell::new(None),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_on(&self) -> bool {
+        self.is_on.get()
+    }
+
+    /// Prepares for the first sink, given the barriers that stand.
+    pub(crate) fn turn_on(&self, runs: &Runs, barriers: Vec<(Ticket, Origin, Time)>) {
+        self.is_on.set(true);
+        self.shared.set_recorded(true);
+        self.thread.set(thread_number());
+        self.forget_time();
+        for (ticket, origin, date) in barriers {
+            self.barriers.borrow_mut().insert(ticket, self.barrier_record(runs, origin, date));
+        }
+    }
+
+    pub(crate) fn attach_writer(&self, writer: RingWriter) -> SinkId {
+        self.barriers.borrow().values().for_each(|barrier| writer.begin(barrier));
+        let id = SinkId(self.next_id());
+        self.sinks.add_writer(id, writer);
+        id
+    }
+
+    pub(crate) fn attach(&self, sink: impl RecordSink + 'static) -> SinkId {
+        self.barriers.borrow().values().for_each(|barrier| sink.begin(barrier));
+        let id = SinkId(self.next_id());
+        self.sinks.add(id, Rc::new(sink));
+        id
+    }
+
+    /// Says whether it was attached, unless it is a ring's writer.
+    pub(crate) fn detach(&self, id: SinkId) -> bool {
+        let removed = self.sinks.remove(id);
+        if self.sinks.is_empty() {
+            self.is_on.set(false);
+            self.shared.set_recorded(false);
+            self.barriers.take();
+        }
+        removed.is_some()
+    }
+
+    pub(crate) fn has(&self, id: SinkId) -> bool {
+        self.sinks.has(id)
+    }
+}
+
+/// Causes.
+impl Monitor {
+    /// The cause of work that is scheduled now.
+    #[inline]
+    pub(crate) fn cause(&self) -> CauseInfo {
+        #[cold]
+        fn recorded(monitor: &Monitor) -> CauseInfo {
+            monitor.acting_on.get().unwrap_or_else(|| monitor.cause_at(monitor.rough_now()))
+        }
+        if self.is_on() { recorded(self) } else { CauseInfo::NONE }
+    }
+
+    #[inline]
+    pub(crate) fn cause_at(&self, at: Time) -> CauseInfo {
+        CauseInfo { at, thread: self.thread.get(), record: running_record() }
+    }
+
+    /// Gives this cause to the items, tasks and blocks that `act` schedules.
+    pub(crate) fn acting_on(&self, cause: CauseInfo, act: impl FnOnce()) {
+        let outer = self.acting_on.replace(Some(cause));
+        scopeguard::defer! { self.acting_on.set(outer) }
+        act();
+    }
+}
+
+/// Records.
+impl Monitor {
+    /// Says that time is passing which is not the next message's.
+    #[inline]
+    pub(crate) fn forget_time(&self) {
+        self.last_end.set(None);
+    }
+
+    #[inline(always)]
+    pub(crate) fn rough_now(&self) -> Time {
+        self.stopwatch.read(&self.shared.clock)
+    }
+
+    /// Runs a callback or a run, between telling the sinks that it begins and that it has ended.
+    #[inline(never)]
+    pub(crate) fn record<R>(
+        &self,
+        runs: &Runs,
+        origin: Origin,
+        mode: Mode,
+        schedule: impl FnOnce() -> Schedule,
+        code: impl FnOnce() -> R,
+    ) -> R {
+        let schedule = schedule();
+        let mut start = self.last_end.take().unwrap_or_else(|| self.rough_now());
+        if start < schedule.due && schedule.due != Time::NEVER {
+            start = self.stopwatch.read_exactly(&self.shared.clock);
+        }
+        let mut record = self.new_record(runs, origin, mode, schedule, start);
+        self.sinks.begin(&record);
+        let outer = replace_running_record(if record.kind.is_callback() { record.id } else { 0 });
+        scopeguard::defer! {
+            replace_running_record(outer);
+            record.end = self.rough_now();
+            self.last_end.set((record.kind == Kind::Message).then_some(record.end));
+            self.sinks.end(&record);
+        }
+        code()
+    }
+
+    #[cold]
+    pub(crate) fn begin_barrier(&self, runs: &Runs, ticket: Ticket, origin: Origin) {
+        let record = self.barrier_record(runs, origin, self.rough_now());
+        self.barriers.borrow_mut().insert(ticket, record);
+        self.sinks.begin(&record);
+    }
+
+    /// Ends the record of the ticket's barrier, if it is of one.
+    #[cold]
+    pub(crate) fn end_barrier(&self, ticket: Ticket) {
+        let barrier = self.barriers.borrow_mut().remove(&ticket);
+        if let Some(barrier) = barrier {
+            self.sinks.end(&Record { end: self.rough_now().max(barrier.start), ..barrier });
+        }
+    }
+
+    /// Ends the records of the barriers that no longer stand.
+    pub(crate) fn end_barriers_unless(&self, stands: impl Fn(Ticket) -> bool) {
+        let mut tickets: Vec<Ticket> = self.barriers.borrow().keys().copied().collect();
+        tickets.retain(|&ticket| !stands(ticket));
+        tickets.into_iter().for_each(|ticket| self.end_barrier(ticket));
+    }
+
+    fn barrier_record(&self, runs: &Runs, origin: Origin, start: Time) -> Record {
+        let schedule = Schedule::undated(Kind::Barrier, CauseInfo::NONE);
+        self.new_record(runs, origin, runs.current_mode().unwrap_or(Mode::DEFAULT), schedule, start)
+    }
+
+    #[inline]
+    fn new_record(
+        &self,
+        runs: &Runs,
+        origin: Origin,
+        mode: Mode,
+        Schedule { kind, cause, due, deadline }: Schedule,
+        start: Time,
+    ) -> Record {
+        Record {
+            id: self.next_id(),
+            kind,
+            origin,
+            mode,
+            depth: runs.depth() as u8,
+            cause,
+            due: if due == Time::NEVER { due } else { due.min(start) },
+            deadline,
+            start,
+            end: Time::NEVER,
+            epoch: self.shared.clock.epoch(),
+        }
+    }
+
+    #[inline]
+    fn next_id(&self) -> u64 {
+        self.last_record.update(|last| last + 1);
+        self.last_record.get()
+    }
+}

@@ -1,0 +1,53 @@
+//! What may be sent through an inbox.
+
+use std::marker::PhantomData;
+use std::sync::{Arc, Mutex};
+
+use super::inbox::Inbox;
+use super::payload::Payload;
+use crate::base::Context;
+
+/// A payload that may go to a loop's thread: its value is `Send`, or is on that thread already.
+pub(crate) struct SendPayload<'a> {
+    payload: Payload,
+    /// The only inbox that may take it, unless its value is known to be `Send`.
+    only_for: Option<&'a Inbox>,
+}
+
+impl SendPayload<'_> {
+    #[inline]
+    pub(crate) fn value<T: Send + 'static>(value: T) -> Self {
+        Self { payload: Payload::value(value), only_for: None }
+    }
+
+    #[inline]
+    pub(crate) fn closure<F: FnOnce(&mut Context<'_>) + Send + 'static>(closure: F) -> Self {
+        Self { payload: Payload::closure(closure), only_for: None }
+    }
+
+    /// Panics if it is for another inbox, as rule 6 requires.
+    #[inline(always)]
+    pub(super) fn into_payload_for(self, inbox: &Inbox) -> Payload {
+        assert!(self.only_for.is_none_or(|own| std::ptr::eq(own, inbox)), "sent to another loop");
+        self.payload
+    }
+}
+
+/// Proves that a `T` may be sent to one loop: the proof is made on that loop's thread, and can leave
+/// the thread only if `T` is `Send`. So senders need no `Send` bound.
+pub(crate) struct SendProof<T> {
+    inbox: Arc<Inbox>,
+    /// `Mutex<T>` is `Send` and `Sync` exactly if `T` is `Send`.
+    value: PhantomData<Mutex<T>>,
+}
+
+impl<T: 'static> SendProof<T> {
+    pub(super) fn new(inbox: Arc<Inbox>) -> Self {
+        Self { inbox, value: PhantomData }
+    }
+
+    #[inline]
+    pub(crate) fn pack(&self, value: T) -> SendPayload<'_> {
+        SendPayload { payload: Payload::value(value), only_for: Some(&self.inbox) }
+    }
+}

@@ -105,11 +105,14 @@ impl Queue {
         &mut self,
         when: When,
     ) -> Result<(Ticket, Option<Time>, &mut Message), Refusal> {
-        let clock = &self.shared.clock;
-        let (place, own_date) = when.resolve(clock, || clock.is_far(self.order.horizon()));
-        // After reading the clock, so that whatever was sent before that reading goes first.
         if !self.store.is_undisturbed() {
             self.prepare_for_post()?;
+        }
+        let clock = &self.shared.clock;
+        let (place, own_date) = when.resolve(clock, || clock.is_far(self.order.horizon()));
+        if place == Place::DatedBack {
+            // What was sent before that reading of the clock must not be dated after it.
+            self.receive();
         }
         let date = queue_date(place, own_date, &mut self.last_reading);
         if place == Place::Timed && date < self.order.horizon() {

@@ -143,7 +143,7 @@ macro_rules! mode_methods {
     };
     (|$guard:ident| $item:expr) => {
         /// Puts it in exactly these modes, and no longer in the common ones as such.
-        pub fn with_modes(self, modes: impl IntoIterator<Item = $crate::Mode>) -> Self {
+        pub fn with_modes(self, modes: impl IntoIterator<Item = $crate::base::Mode>) -> Self {
             let modes: Vec<_> = modes.into_iter().collect();
             let $guard = &self;
             let item = $item;
@@ -152,21 +152,21 @@ macro_rules! mode_methods {
         }
 
         /// Adds it to a mode, or to the common modes.
-        pub fn add_mode(&self, modes: impl Into<$crate::Modes>) {
+        pub fn add_mode(&self, modes: impl Into<$crate::base::Modes>) {
             let (modes, $guard) = (modes.into(), self);
             let item = $item;
             item.change(|registry| registry.set_membership(item.key, modes, true));
         }
 
         /// Takes it out of a mode, or out of the common modes if it was added to those.
-        pub fn remove_mode(&self, modes: impl Into<$crate::Modes>) {
+        pub fn remove_mode(&self, modes: impl Into<$crate::base::Modes>) {
             let (modes, $guard) = (modes.into(), self);
             let item = $item;
             item.change(|registry| registry.set_membership(item.key, modes, false));
         }
 
         /// Whether it is in a mode, or was added to the common modes.
-        pub fn is_in_mode(&self, modes: impl Into<$crate::Modes>) -> bool {
+        pub fn is_in_mode(&self, modes: impl Into<$crate::base::Modes>) -> bool {
             let (modes, $guard) = (modes.into(), self);
             let item = $item;
             item.read(|registry| registry.is_member(item.key, modes)) == Some(true)

@@ -22,15 +22,24 @@ pub fn demangle(name: &str, detail: Detail) -> Option<String> {
         write!(text, "{rust:#}").ok()?;
         return Some(text.0);
     }
-    // Clones (`.cold`) and versions (`@V1`) are outside the grammar, and are kept as they are.
-    let (mangled, suffix) = name.split_at(name.find(['.', '@']).unwrap_or(name.len()));
+    // Clones (`.cold`), module IDs and versions (`@V1`) are outside the grammar, and are kept.
+    let mangled = &name[..name.find(['.', '@']).unwrap_or(name.len())];
+    let mangled = strip_module_id(mangled).unwrap_or(mangled);
+    let suffix = &name[mangled.len()..];
     let mut text = demangle_cpp(mangled, detail)?;
-    if suffix.starts_with('.') {
+    if suffix.starts_with(['.', '$']) {
         write!(text, " [clone {suffix}]").ok()?;
     } else {
         text.push_str(suffix);
     }
     Some(text)
+}
+
+/// `name` without a final `$` and 32 hex digits, which LLVM adds when it lets other modules of a
+/// program use a local symbol. Android's builds of ART have hundreds of these.
+pub fn strip_module_id(name: &str) -> Option<&str> {
+    let (rest, id) = name.rsplit_once('$')?;
+    (id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(rest)
 }
 
 /// Rust's older names are valid C++ names too, but end in a hash.
@@ -87,6 +96,11 @@ mod tests {
             ("_ZTVN2gc4TaskE", "vtable for gc::Task"),
             ("_ZThn16_N4Task6do_runEv", "non-virtual thunk to Task::do_run()"),
             ("_ZN4Task3runEv.cold", "Task::run() [clone .cold]"),
+            (
+                "_ZN4Task3runEv$0123456789abcdef0123456789abcdef",
+                "Task::run() [clone $0123456789abcdef0123456789abcdef]",
+            ),
+            ("_ZN3$_03runEv", "$_0::run()"),
             ("_ZN4Task3runEv@@V1", "Task::run()@@V1"),
             ("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"),
             ("_RNvCs1234_4demo3run", "demo::run"),

@@ -62,8 +62,8 @@ impl ElfFile {
     ///
     /// A name that has `::`, a parenthesis or a space is taken as demangled, and may leave out the
     /// parameters: `Task::run(int)`, `Task::run`, `vtable for Task`. Any other is taken as stored,
-    /// which is much quicker. Both forms also match a symbol to which LLVM has added `.llvm.N` or
-    /// `.__uniq.N`. Of an export's versions, the default one is taken.
+    /// which is much quicker. Both forms also match a symbol to which LLVM has added `.llvm.N`,
+    /// `.__uniq.N`, or `$` and 32 hex digits. Of an export's versions, the default one is taken.
     ///
     /// # Errors
     ///

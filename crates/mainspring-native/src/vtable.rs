@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use object::elf::{PT_GNU_RELRO, PT_LOAD, SHT_FINI_ARRAY, SHT_INIT_ARRAY};
 
-use crate::elf::{Cell, SymbolTable};
+use crate::elf::{RawWord, SymbolTable};
 use crate::{ElfFile, Error, Symbol, Table};
 
 /// The word of a vtable that holds a method. [`ElfFile::slot`] finds it.
@@ -36,20 +36,20 @@ impl ElfFile {
     /// The words of `vtable`, as many as its size says, with the file's relocations applied.
     pub fn vtable(&self, vtable: &Symbol) -> Result<Vec<Word>, Error> {
         self.elf.source.unless_changed(|| {
-            let cells = self.elf.relocated(extent(vtable))?;
+            let raw_words = self.elf.relocated(extent(vtable))?;
             let imports = match self.elf.section_of(Table::Dynsym) {
                 Some(section) => SymbolTable::new(&self.elf, section, Table::Dynsym)?.imports()?,
                 None => Vec::new(),
             };
-            let word = |cell| match cell {
-                Cell::Number(number) => Word::Number(number),
-                Cell::Address(address) => Word::Address(address),
-                Cell::Import(index) => imports
+            let word = |raw| match raw {
+                RawWord::Number(number) => Word::Number(number),
+                RawWord::Address(address) => Word::Address(address),
+                RawWord::Import(index) => imports
                     .binary_search_by_key(&(index as usize), |(index, _)| *index)
                     .map_or(Word::Unknown, |found| Word::Import(imports[found].1.clone())),
-                Cell::Unknown => Word::Unknown,
+                RawWord::Unknown => Word::Unknown,
             };
-            Ok(cells.into_iter().map(word).collect())
+            Ok(raw_words.into_iter().map(word).collect())
         })
     }
 
@@ -109,7 +109,7 @@ impl ElfFile {
         let slots = addresses.clone().step_by(self.machine().word_size() as usize).map(Slot);
         let words = slots.zip(self.elf.relocated(addresses)?);
         Ok(words
-            .filter(|(_, cell)| *cell == Cell::Address(method.value))
+            .filter(|(_, raw)| *raw == RawWord::Address(method.value))
             .map(|(slot, _)| slot)
             .collect())
     }

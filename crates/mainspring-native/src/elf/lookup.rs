@@ -1,12 +1,12 @@
 //! Finding names in one table.
 
 use super::SymbolTable;
-use super::sieve::Sieve;
+use super::prefilter::Prefilter;
 use super::table::Entry;
-use crate::demangle::{Detail, demangle};
+use crate::demangle::{Detail, demangle, strip_module_id};
 use crate::{Error, Symbol};
 
-/// Room for `.__uniq.` with 128 bits in decimal, then `.llvm.` with 64, and to spare.
+/// Room for `.__uniq.` with 128 bits in decimal, a module ID, `.llvm.` with 64 bits, and to spare.
 const LONGEST_SUFFIX: usize = 128;
 
 /// A symbol that answers to one of the names.
@@ -37,10 +37,10 @@ impl SymbolTable<'_> {
         Ok(found.into_iter().map(best).collect())
     }
 
-    /// No name is measured, and few are compared: most entries cost one test in the sieve.
+    /// No name is measured, and few are compared: most entries cost one test in the prefilter.
     fn match_stored(&self, names: &[(usize, &str)]) -> Result<Vec<Match>, Error> {
         let mut matches = Vec::new();
-        let Some(sieve) = Sieve::new(names.iter().map(|(_, name)| name.as_bytes())) else {
+        let Some(prefilter) = Prefilter::new(names.iter().map(|(_, name)| name.as_bytes())) else {
             return Ok(matches);
         };
         let (entries, strings) = self.read()?;
@@ -49,7 +49,7 @@ impl SymbolTable<'_> {
             // An entry of either size begins with the offset of its name.
             let offset = u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]);
             let text = strings.get(offset as usize..).unwrap_or_default();
-            if sieve.passes(text) {
+            if prefilter.passes(text) {
                 self.match_entry(index, bytes, text, names, &mut matches);
             }
         }
@@ -66,7 +66,7 @@ impl SymbolTable<'_> {
         matches: &mut Vec<Match>,
     ) {
         for &(name, wanted) in names {
-            if let Some(stored) = spelling(text, wanted)
+            if let Some(stored) = stored_name(text, wanted)
                 && let Some(entry) = Entry::parse(self.elf.machine, entry)
                 && entry.is_defined
                 && let Some(symbol) = self.symbol(&entry, stored)
@@ -81,9 +81,9 @@ impl SymbolTable<'_> {
         if names.is_empty() {
             return Ok(matches);
         }
-        let clues: Vec<_> = names.iter().map(|(_, name)| clue(name)).collect();
+        let substrings: Vec<_> = names.iter().map(|(_, name)| required_substring(name)).collect();
         for (index, symbol) in self.symbols()? {
-            if !clues.iter().any(|clue| symbol.name.contains(clue)) {
+            if !substrings.iter().any(|part| symbol.name.contains(part)) {
                 continue;
             }
             let plain = without_llvm_suffixes(&symbol.name);
@@ -103,9 +103,9 @@ fn is_demangled(name: &str) -> bool {
 }
 
 /// The string at the start of `bytes`, if it is `name` and only what LLVM adds to one.
-fn spelling<'a>(bytes: &'a [u8], name: &str) -> Option<&'a [u8]> {
+fn stored_name<'a>(bytes: &'a [u8], name: &str) -> Option<&'a [u8]> {
     let rest = bytes.strip_prefix(name.as_bytes())?;
-    if !matches!(rest, [0 | b'.', ..]) || name.contains('\0') {
+    if !matches!(rest, [0 | b'.' | b'$', ..]) || name.contains('\0') {
         return None;
     }
     let size = rest.iter().take(LONGEST_SUFFIX).position(|&byte| byte == 0)?;
@@ -115,18 +115,20 @@ fn spelling<'a>(bytes: &'a [u8], name: &str) -> Option<&'a [u8]> {
 
 /// Other suffixes, such as `.cold` and `.isra.0`, mark code that cannot stand for the function.
 fn without_llvm_suffixes(mut name: &str) -> &str {
-    while let Some((rest, number)) = name.rsplit_once('.')
-        && !number.is_empty()
-        && number.bytes().all(|byte| byte.is_ascii_digit())
-        && let Some(rest) = rest.strip_suffix(".llvm").or(rest.strip_suffix(".__uniq"))
-    {
+    while let Some(rest) = strip_module_id(name).or_else(|| strip_numbered_suffix(name)) {
         name = rest;
     }
     name
 }
 
+fn strip_numbered_suffix(name: &str) -> Option<&str> {
+    let (rest, number) = name.rsplit_once('.')?;
+    let is_number = !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit());
+    rest.strip_suffix(".llvm").or(rest.strip_suffix(".__uniq")).filter(|_| is_number)
+}
+
 /// Text that the mangled form of `name` must contain, which spares demangling most symbols.
-fn clue(name: &str) -> &str {
+fn required_substring(name: &str) -> &str {
     let path = name.split(['(', '<']).next().unwrap_or_default();
     // Parts of `std` are abbreviated, and a lone word may be a built-in type.
     if !path.contains("::") || path.contains("std::") {
@@ -145,25 +147,32 @@ mod tests {
 
     #[test]
     fn only_llvms_suffixes_are_the_same_function() {
-        for stored in ["run", "run.llvm.12", "run.__uniq.34", "run.__uniq.34.llvm.12"] {
+        let id = "$0123456789abcdef0123456789abcdef";
+        for stored in [&id[..32], &format!("{id}0"), &format!("{id}.cold"), &id.replace('a', "g")] {
+            assert_eq!(stored_name(format!("run{stored}\0").as_bytes(), "run"), None, "{stored}");
+        }
+        let (promoted, both) = (format!("run{id}"), format!("run.__uniq.34{id}.llvm.12"));
+        for stored in
+            ["run", "run.llvm.12", "run.__uniq.34", "run.__uniq.34.llvm.12", &promoted, &both]
+        {
             assert_eq!(
-                spelling(format!("{stored}\0next").as_bytes(), "run"),
+                stored_name(format!("{stored}\0next").as_bytes(), "run"),
                 Some(stored.as_bytes())
             );
         }
         for stored in ["runs\0", "run.cold\0", "run.llvm.\0", "run.llvm.1.cold\0", "run.1\0", "run"]
         {
-            assert_eq!(spelling(stored.as_bytes(), "run"), None, "{stored}");
+            assert_eq!(stored_name(stored.as_bytes(), "run"), None, "{stored}");
         }
     }
 
     #[test]
-    fn a_clue_is_never_a_word_that_mangling_drops() {
-        assert_eq!(clue("art::gc::HeapTask::Run(unsigned int)"), "HeapTask");
-        assert_eq!(clue("Task::operator()(int)"), "Task");
-        assert_eq!(clue("vtable for gc::Task"), "Task");
-        assert_eq!(clue("std::allocator<char>::allocator()"), "");
-        assert_eq!(clue("(anonymous namespace)::run()"), "");
-        assert_eq!(clue("typeinfo for int"), "");
+    fn a_required_substring_is_never_a_word_that_mangling_drops() {
+        assert_eq!(required_substring("art::gc::HeapTask::Run(unsigned int)"), "HeapTask");
+        assert_eq!(required_substring("Task::operator()(int)"), "Task");
+        assert_eq!(required_substring("vtable for gc::Task"), "Task");
+        assert_eq!(required_substring("std::allocator<char>::allocator()"), "");
+        assert_eq!(required_substring("(anonymous namespace)::run()"), "");
+        assert_eq!(required_substring("typeinfo for int"), "");
     }
 }

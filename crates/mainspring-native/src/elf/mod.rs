@@ -5,8 +5,8 @@ mod headers;
 mod lookup;
 mod machine;
 mod packed;
+mod prefilter;
 mod relocate;
-mod sieve;
 mod source;
 mod table;
 
@@ -15,7 +15,7 @@ use std::ops::Range;
 use object::elf::{FileType, ProgramType, SHT_DYNSYM, SHT_NOBITS, SHT_SYMTAB, SectionType};
 
 pub use self::machine::Machine;
-pub use self::relocate::Cell;
+pub use self::relocate::RawWord;
 use self::source::Source;
 pub use self::table::SymbolTable;
 use crate::Table;

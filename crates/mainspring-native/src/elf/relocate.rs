@@ -13,7 +13,7 @@ use crate::{Error, SymbolKind, Table};
 
 /// A word of data after relocation.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Cell {
+pub enum RawWord {
     Number(i64),
     /// Before the load bias is added.
     Address(u64),
@@ -42,9 +42,10 @@ const RELOCATION_SECTIONS: [elf::SectionType; 6] = [
 
 impl Elf {
     /// The whole words at `addresses`.
-    pub fn relocated(&self, addresses: Range<u64>) -> Result<Vec<Cell>, Error> {
+    pub fn relocated(&self, addresses: Range<u64>) -> Result<Vec<RawWord>, Error> {
         let stored = self.stored_words(&addresses)?;
-        let mut cells: Vec<Cell> = stored.iter().map(|&word| self.unrelocated(word)).collect();
+        let mut raw_words: Vec<RawWord> =
+            stored.iter().map(|&word| self.unrelocated(word)).collect();
         let exports = match self.section_of(Table::Dynsym) {
             Some(section) => self.source.read(section.span, "a symbol table")?,
             None => Cow::default(),
@@ -58,10 +59,10 @@ impl Elf {
                 && let Ok(index) = usize::try_from(offset / word_size)
                 && let Some(&word) = stored.get(index)
             {
-                cells[index] = self.apply(&relocation, word, &exports);
+                raw_words[index] = self.apply(&relocation, word, &exports);
             }
         })?;
-        Ok(cells)
+        Ok(raw_words)
     }
 
     fn stored_words(&self, addresses: &Range<u64>) -> Result<Vec<i64>, Error> {
@@ -84,36 +85,38 @@ impl Elf {
     }
 
     /// A program with a fixed place needs no relocations, so only their values tell its pointers.
-    fn unrelocated(&self, word: i64) -> Cell {
+    fn unrelocated(&self, word: i64) -> RawWord {
         let address = self.machine.wrap(word as u64);
         // Linkers put the code and constants in the first few segments.
         let mut loads = self.segments.iter().take(32).filter(|it| it.kind == elf::PT_LOAD);
         if self.kind == elf::ET_EXEC && loads.any(|load| load.addresses().contains(&address)) {
-            Cell::Address(address)
+            RawWord::Address(address)
         } else {
-            Cell::Number(word)
+            RawWord::Number(word)
         }
     }
 
-    fn apply(&self, relocation: &Relocation, word: i64, exports: &[u8]) -> Cell {
+    fn apply(&self, relocation: &Relocation, word: i64, exports: &[u8]) -> RawWord {
         let (machine, addend) = (self.machine, relocation.addend.unwrap_or(word));
-        let from = |base: u64| Cell::Address(machine.wrap(base.wrapping_add_signed(addend)));
+        let from = |base: u64| RawWord::Address(machine.wrap(base.wrapping_add_signed(addend)));
         if relocation.kind == machine.relative() {
             return from(0);
         }
         if relocation.kind != machine.absolute() {
-            return Cell::Unknown;
+            return RawWord::Unknown;
         }
         let entry = exports.chunks(Entry::size_on(machine)).nth(relocation.symbol as usize);
         match entry.and_then(|bytes| Entry::parse(machine, bytes)) {
-            Some(Entry { is_defined: false, .. }) if addend == 0 => Cell::Import(relocation.symbol),
+            Some(Entry { is_defined: false, .. }) if addend == 0 => {
+                RawWord::Import(relocation.symbol)
+            }
             Some(Entry {
                 is_defined: true,
                 kind: Some(SymbolKind::Function | SymbolKind::Data | SymbolKind::Label),
                 value,
                 ..
             }) => from(value),
-            _ => Cell::Unknown,
+            _ => RawWord::Unknown,
         }
     }
 

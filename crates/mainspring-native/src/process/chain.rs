@@ -20,6 +20,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::maps::Maps;
 use super::pages::Pages;
 use crate::Error;
 
@@ -112,15 +113,15 @@ impl Layer {
 /// # Safety
 ///
 /// As for `Hooks::install`, and under the linker's lock.
-pub unsafe fn install(new: &[Layer]) -> Result<(), Error> {
+pub unsafe fn install(new: &[Layer], maps: &Maps) -> Result<(), Error> {
     let mut layers = lock();
-    let mut pages = Pages::new()?;
+    let mut pages = Pages::new(maps);
     let mut slots = Vec::new();
     for (index, layer) in new.iter().enumerate() {
         check_is_free(layer, &new[..index])?;
         // SAFETY: The caller vouches for the slot, and rule 4 keeps other installers away.
         let slot = unsafe { pages.open(layer.slot) }?;
-        if !pages.is_code(slot.load(Relaxed)) {
+        if !maps.allows(slot.load(Relaxed).addr(), libc::PROT_EXEC) {
             return Err(Error::BadSlot { address: layer.slot });
         }
         slots.push(slot);
@@ -153,9 +154,9 @@ fn check_is_free(layer: &Layer, earlier: &[Layer]) -> Result<(), Error> {
 /// # Safety
 ///
 /// `old` must have been installed, under a promise that still holds. Rule 4 applies.
-pub unsafe fn remove(old: &[Layer]) {
+pub unsafe fn remove(old: &[Layer], maps: Option<&Maps>) {
     let mut layers = lock();
-    let mut pages = Pages::new().ok();
+    let mut pages = maps.map(Pages::new);
     for layer in old {
         layer.link.is_installed.store(false, Release);
         // SAFETY: As in `install`.

@@ -7,6 +7,7 @@ use std::{fmt, mem};
 
 use super::chain::{self, Layer, Link};
 use super::loader::exclusively;
+use super::maps::Maps;
 use crate::{Error, Library, Slot};
 
 /// A replacement for a virtual method, and its way to the function that it replaced.
@@ -137,8 +138,10 @@ impl Hooks {
     ///   Other copies of this crate in the process take turns with this one, except on musl.
     pub unsafe fn install(patches: impl IntoIterator<Item = Patch>) -> Result<Self, Error> {
         let layers: Vec<Layer> = patches.into_iter().map(|Patch(layer)| layer).collect();
+        // This takes milliseconds in an app, and a `dlopen` on its main thread waits for the lock.
+        let maps = Maps::read()?;
         // SAFETY: The caller makes the same promises.
-        exclusively(|| unsafe { chain::install(&layers) })?;
+        exclusively(|| unsafe { chain::install(&layers, &maps) })?;
         Ok(Self(layers))
     }
 
@@ -151,8 +154,9 @@ impl Hooks {
 impl Drop for Hooks {
     fn drop(&mut self) {
         if !self.0.is_empty() {
+            let maps = Maps::read().ok();
             // SAFETY: `install` installed them, and its caller's promises last until now.
-            exclusively(|| unsafe { chain::remove(&self.0) });
+            exclusively(|| unsafe { chain::remove(&self.0, maps.as_ref()) });
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The mappings of this process. Only `/proc` tells a page's protection.
+//! The mappings of this process. Reading them is slow, so it is never done under the linker's lock.
 
 use std::ffi::{OsStr, c_int};
 use std::fs::File;

@@ -10,18 +10,16 @@ use super::maps::Maps;
 use crate::Error;
 
 /// Makes pages writable, and gives them their earlier protection back when it is dropped.
-pub struct Pages {
-    maps: Maps,
+pub struct Pages<'m> {
+    /// Read before the linker's lock was taken, when another installer may have had a page open. So
+    /// it does not tell whether a page is writable.
+    maps: &'m Maps,
     opened: Vec<(usize, c_int)>,
 }
 
-impl Pages {
-    pub fn new() -> Result<Self, Error> {
-        Ok(Self { maps: Maps::read()?, opened: Vec::new() })
-    }
-
-    pub fn is_code(&self, address: *mut c_void) -> bool {
-        self.maps.allows(address.addr(), libc::PROT_EXEC)
+impl<'m> Pages<'m> {
+    pub fn new(maps: &'m Maps) -> Self {
+        Self { maps, opened: Vec::new() }
     }
 
     /// The slot at `address`, which may be written until `self` is dropped.
@@ -37,25 +35,50 @@ impl Pages {
         {
             return Err(Error::BadSlot { address });
         }
-        let page = address - address % page_size();
-        if protection & libc::PROT_WRITE == 0 && !self.opened.contains(&(page, protection)) {
+        let refused = |source| Error::Protect { address, source };
+        // SAFETY: The caller vouches for the word.
+        if !unsafe { is_writable(address) }.map_err(refused)? {
+            let page = address - address % page_size();
             // SAFETY: No access that worked before is taken away.
-            unsafe { protect(page, protection | libc::PROT_WRITE) }
-                .map_err(|source| Error::Protect { address, source })?;
-            self.opened.push((page, protection));
+            unsafe { protect(page, protection | libc::PROT_WRITE) }.map_err(refused)?;
+            self.opened.push((page, protection & !libc::PROT_WRITE));
         }
         // SAFETY: It is aligned, readable and writable. The caller vouches for the rest.
         Ok(unsafe { AtomicPtr::from_ptr(ptr::with_exposed_provenance_mut(address)) })
     }
 }
 
-impl Drop for Pages {
+impl Drop for Pages<'_> {
     fn drop(&mut self) {
         for &(page, protection) in &self.opened {
             // SAFETY: This is the protection that the page's owner gave it.
             // If it is refused, the page stays writable, with which the program still works.
             let _ = unsafe { protect(page, protection) };
         }
+    }
+}
+
+/// Has the kernel add 0 to the word, which fails with `EFAULT` where a store would crash.
+///
+/// The program headers would not tell of a page that another library's hooks have left writable.
+///
+/// # Safety
+///
+/// The word must be aligned, and other threads may write to it only atomically.
+unsafe fn is_writable(address: usize) -> io::Result<bool> {
+    // The operation is `FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)`.
+    const FUTEX_WAKE_OP_PRIVATE: c_int = 5 | 128;
+    const ADD_ZERO: u32 = 1 << 28;
+    let (no_waiters, word) = (0_u32, ptr::with_exposed_provenance_mut::<u32>(address));
+    // SAFETY: The addition is atomic and changes nothing, and nobody waits on either word.
+    let result = unsafe {
+        let first = &raw const no_waiters;
+        libc::syscall(libc::SYS_futex, first, FUTEX_WAKE_OP_PRIVATE, 0, 0_usize, word, ADD_ZERO)
+    };
+    match (result < 0).then(io::Error::last_os_error) {
+        None => Ok(true),
+        Some(error) if error.raw_os_error() == Some(libc::EFAULT) => Ok(false),
+        Some(error) => Err(error),
     }
 }
 

@@ -188,6 +188,19 @@ fn another_copy_of_this_crate_may_patch_the_same_page_at_the_same_time() {
     assert_eq!((run(), &*loaded.protection(slot)), (1001, "r--"));
 }
 
+#[test]
+fn a_page_that_other_code_has_left_writable_stays_so() {
+    let Some((loaded, slot, run)) = collect(&[]) else { return };
+    // SAFETY: No access is taken away.
+    unsafe {
+        let size = libc::sysconf(libc::_SC_PAGESIZE) as usize;
+        let page = loaded.pointer_to(slot).cast::<c_void>().map_addr(|at| at - at % size);
+        libc::mprotect(page, size, libc::PROT_READ | libc::PROT_WRITE);
+    }
+    let _hooks = install(appending!(7), &loaded, slot);
+    assert_eq!((run(), &*loaded.protection(slot)), (10017, "rw-"));
+}
+
 /// Swaps the slot's page for a copy that `mprotect` will not make writable.
 fn seal(loaded: &Loaded, slot: Slot) {
     let workshop = Workshop::native().unwrap();

@@ -98,6 +98,9 @@ fn llvms_suffixes_do_not_hide_a_function() {
     let promoted = file.find("_ZN4demo8promotedEv").unwrap();
     assert!(promoted.name().ends_with(".llvm.42"));
     assert_eq!(file.find("demo::promoted()").unwrap(), promoted);
+    let local = file.find("_ZN4demo5localEv").unwrap();
+    assert_eq!(local.demangled(), "demo::local() [clone $0123456789abcdef0123456789abcdef]");
+    assert_eq!(file.find("demo::local()").unwrap(), local);
     assert_eq!(file.find("twin.llvm.2").unwrap().name(), "twin.llvm.2");
 }
 

@@ -3,15 +3,15 @@
 const WORD: usize = size_of::<u64>();
 const HASH_BITS: u32 = 11;
 
-pub struct Sieve {
+pub struct Prefilter {
     /// Where the word is. It ends with the shortest name, since mangled names begin alike.
     offset: usize,
     /// The part of the word that all of the names have.
     mask: u64,
-    holes: [bool; 1 << HASH_BITS],
+    hashes: [bool; 1 << HASH_BITS],
 }
 
-impl Sieve {
+impl Prefilter {
     /// `None` if there are no names.
     pub fn new<'a>(names: impl Iterator<Item = &'a [u8]> + Clone) -> Option<Self> {
         let shortest = names.clone().map(<[u8]>::len).min()?;
@@ -22,18 +22,18 @@ impl Sieve {
             u64::from_le_bytes(word)
         };
         let offset = shortest - width;
-        let mut holes = [false; 1 << HASH_BITS];
+        let mut hashes = [false; 1 << HASH_BITS];
         for name in names {
-            holes[hash(padded(&name[offset..]))] = true;
+            hashes[hash(padded(&name[offset..]))] = true;
         }
-        Some(Self { offset, mask: padded(&[0xff; WORD]), holes })
+        Some(Self { offset, mask: padded(&[0xff; WORD]), hashes })
     }
 
     /// True if `text` begins with one of the names, and seldom otherwise.
     #[inline]
     pub fn passes(&self, text: &[u8]) -> bool {
         let word = text.get(self.offset..).and_then(<[u8]>::first_chunk);
-        word.is_none_or(|&word| self.holes[hash(u64::from_le_bytes(word) & self.mask)])
+        word.is_none_or(|&word| self.hashes[hash(u64::from_le_bytes(word) & self.mask)])
     }
 }
 
@@ -43,20 +43,20 @@ fn hash(word: u64) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use super::Sieve;
+    use super::Prefilter;
 
     #[test]
     fn it_passes_each_name_whatever_its_length_and_whatever_follows() {
         let (short, long) = (b"_ZN3art2gc4Heap", b"_ZN25G1CMConcurrentMarkingTask4workEj");
         for size in 0..=short.len() {
             let names = [&short[..size], long];
-            let sieve = Sieve::new(names.into_iter()).unwrap();
+            let prefilter = Prefilter::new(names.into_iter()).unwrap();
             for (name, rest) in
                 names.into_iter().flat_map(|it| [(it, "\0"), (it, ".llvm.123\0next")])
             {
-                assert!(sieve.passes(&[name, rest.as_bytes()].concat()));
+                assert!(prefilter.passes(&[name, rest.as_bytes()].concat()));
             }
-            assert_eq!(sieve.passes(b"another_name_altogether\0"), size == 0);
+            assert_eq!(prefilter.passes(b"another_name_altogether\0"), size == 0);
         }
     }
 }

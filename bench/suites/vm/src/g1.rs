@@ -1,4 +1,4 @@
-//! The row `g1-missed-frames`. Each round runs `java/Frames.java` in a new JVM, on one core.
+//! The rows `g1-missed-frames` and `g1-peak-rss`. Each round runs a program of `java/` in a new JVM.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -8,24 +8,23 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 
 const SOURCES: [&str; 2] = ["java", "../../../crates/mainspring-jni/java/mainspring"];
-const JVM_OPTIONS: &[&str] = &[
-    "-XX:+UseG1GC",
-    "-XX:+ExplicitGCInvokesConcurrent",
-    "-Xms1g",
-    "-Xmx1g",
+const G1: &[&str] = &["-XX:+UseG1GC", "-XX:+ExplicitGCInvokesConcurrent"];
+
+pub fn missed_frames<const IS_HELD: bool>() -> Result<f64> {
+    let mut java = Command::new("taskset");
+    java.args(["--cpu-list", &last_core()?, "java", "-Xms1g", "-Xmx1g"]);
     // The live data stands for that of a long run, so none of it is still young in the scene.
-    "-XX:MaxTenuringThreshold=0",
-];
-
-pub fn held() -> Result<f64> {
-    missed_frames("hold")
+    measure(java.arg("-XX:MaxTenuringThreshold=0"), "Frames", IS_HELD)
 }
 
-pub fn not_held() -> Result<f64> {
-    missed_frames("run")
+pub fn peak_rss<const IS_HELD: bool>() -> Result<f64> {
+    let mut java = Command::new("java");
+    // All of the Java heap is resident on both sides, so only what lies outside it can differ.
+    measure(java.args(["-Xms128m", "-Xmx128m", "-XX:+AlwaysPreTouch"]), "Sorting", IS_HELD)
 }
 
-fn missed_frames(side: &str) -> Result<f64> {
+/// The number that `class` prints.
+fn measure(java: &mut Command, class: &str, is_held: bool) -> Result<f64> {
     let program = env::current_exe()?;
     let classes = program.with_file_name("g1-classes");
     static COMPILED: Once = Once::new();
@@ -35,10 +34,9 @@ fn missed_frames(side: &str) -> Result<f64> {
 
     // Cargo builds the shared library there, since this suite depends on its crate.
     let libraries = format!("-Djava.library.path={}", program.with_file_name("deps").display());
-    let mut java = Command::new("taskset");
-    java.args(["--cpu-list", &last_core()?, "java", &libraries]).args(JVM_OPTIONS);
-    let missed = output(java.arg("-cp").arg(classes).args(["Frames", side]))?;
-    missed.trim().parse().with_context(|| format!("{missed:?} is not a count"))
+    java.arg(libraries).args(G1).arg("-cp").arg(classes);
+    let number = output(java.args([class, if is_held { "hold" } else { "run" }]))?;
+    number.trim().parse().with_context(|| format!("{number:?} is not a number"))
 }
 
 fn compile(classes: &Path) -> Result<()> {

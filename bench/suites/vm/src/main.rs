@@ -1,4 +1,4 @@
-//! The `vm` suite: frames while a collector is held, and the lookup of its hidden symbols.
+//! The `vm` suite: frames and memory while a collector is held, and the lookup of its hidden symbols.
 //!
 //! `docs/benchmark.md` gives the method of each row.
 
@@ -11,7 +11,9 @@ use harness::Row;
 use symbols::{Object, Ours};
 
 const ROWS: &[Row] = &[
-    Row::new("g1-missed-frames", "frames", g1::held, g1::not_held).with_rounds(5),
+    Row::new("g1-missed-frames", "frames", g1::missed_frames::<true>, g1::missed_frames::<false>)
+        .with_rounds(5),
+    Row::new("g1-peak-rss", "MB", g1::peak_rss::<true>, g1::peak_rss::<false>).with_rounds(3),
     Row::new("symbol-cold", "us", symbols::cold::<Ours>, symbols::cold::<Object>),
     Row::new("symbol-batch", "us", symbols::batch::<Ours>, symbols::batch::<Object>),
 ];

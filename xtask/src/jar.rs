@@ -1,13 +1,13 @@
 //! `cargo xtask jar`: the jar, its javadoc and the native library that it loads.
 
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::Path;
 use std::process::Command;
-use std::{fs, io};
 
 use anyhow::{Context, Result};
 
 use crate::command::{self, cargo, root};
-use crate::debian;
+use crate::{debian, folder};
 
 const SOURCES: &str = "crates/mainspring-jni/java";
 const EXAMPLE: &str = "examples/programs/Gallery.java";
@@ -29,9 +29,12 @@ pub fn run() -> Result<()> {
 }
 
 fn build_jar(target: &Path) -> Result<()> {
-    let classes = empty_folder(target.join("java/classes"))?;
+    let classes = folder::empty(target.join("java/classes"))?;
     // `options` only says, from JDK 21 on, that Java 8 is old.
-    command::run(on_sources("javac", &classes)?.args(["-Xlint:all,-options", "-Werror"]))?;
+    let mut javac = on_sources("javac", &classes)?;
+    javac.args(["-Xlint:all,-options", "-Werror"]);
+    // Without it, javac 21 and later write parameters with no names, on which older D8 and R8 crash.
+    command::run(javac.arg("-parameters"))?;
 
     let manifest = target.join("java/manifest.txt");
     let entries = format!("Automatic-Module-Name: mainspring\nImplementation-Version: {VERSION}\n");
@@ -46,14 +49,14 @@ fn build_jar(target: &Path) -> Result<()> {
 }
 
 fn build_javadoc(target: &Path) -> Result<()> {
-    let pages = empty_folder(target.join("javadoc"))?;
+    let pages = folder::empty(target.join("javadoc"))?;
     command::run(on_sources("javadoc", &pages)?.args(["-quiet", "-Xdoclint:all", "-Xwerror"]))
 }
 
 fn check_example(target: &Path) -> Result<()> {
     let mut javac = Command::new("javac");
     javac.args(["-Xlint:all", "-Werror", "-cp"]).arg(target.join("mainspring.jar"));
-    javac.arg("-d").arg(empty_folder(target.join("java/example"))?);
+    javac.arg("-d").arg(folder::empty(target.join("java/example"))?);
     command::run(javac.arg(root().join(EXAMPLE)))
 }
 
@@ -69,14 +72,4 @@ fn on_sources(tool: &str, output: &Path) -> Result<Command> {
         }
     }
     Ok(command)
-}
-
-/// Empties or makes `folder`, so that nothing of a deleted source stays in it.
-fn empty_folder(folder: PathBuf) -> Result<PathBuf> {
-    match fs::remove_dir_all(&folder) {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
-        _ => fs::create_dir_all(&folder),
-    }
-    .with_context(|| format!("cannot empty {}", folder.display()))?;
-    Ok(folder)
 }

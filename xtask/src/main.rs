@@ -2,11 +2,13 @@
 
 #![forbid(unsafe_code)]
 
+mod art;
 mod bench;
 mod command;
 mod cross;
 mod debian;
 mod features;
+mod folder;
 mod hosts;
 mod jar;
 mod package;
@@ -27,6 +29,7 @@ Tasks:
   test                    Install the tools that the tests need, then run every test
   cross                   Type-check the libraries for other systems, and test them on aarch64
   jar                     Build target/mainspring.jar and target/release/libmainspring_jni.so
+  art [FILTER...]         Build an Android 10 runtime in target/art, and run the jar's tests on it
   features                Lint each feature alone, and check that the loop's default build is light
   package                 Package the crates, and use the packages and a git URL outside the checkout
   sanitize                Run the heap's tests under AddressSanitizer and ThreadSanitizer
@@ -58,6 +61,7 @@ fn run(args: &[&str]) -> Result<()> {
             println!("{USAGE}");
             Ok(())
         }
+        ["art", filters @ ..] => art::run(filters),
         ["bench", args @ ..] => bench::run(args),
         ["soak", args @ ..] => soak::run(args),
         ["setup", packages @ ..] => setup(packages),

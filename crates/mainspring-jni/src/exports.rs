@@ -11,7 +11,7 @@ use crate::env::{Env, Local, Text};
 use crate::{holds, scenes};
 
 /// Equal to `Native.PROTOCOL`.
-const PROTOCOL: jint = 1;
+const PROTOCOL: jint = 2;
 
 /// Binds every other method to this library, if the jar is of the same protocol.
 ///
@@ -46,12 +46,12 @@ macro_rules! methods {
 }
 
 methods! {
-    "(JI)Ljava/lang/String;"
-    fn install(env, hold_limit_millis: jlong, extra_tasks: jint) -> Option<Local> {
+    "(JJI)Ljava/lang/String;"
+    fn install(env, hold_limit_millis: jlong, memory_budget: jlong, extra_tasks: jint) -> Option<Local> {
         let options = Options::new().hold_limit(Duration::from_millis(hold_limit_millis.unsigned_abs()));
         let options = tasks(extra_tasks).fold(options, Options::also_hold);
         // Null means success here, so a panic needs an answer of its own.
-        match catch_unwind(|| holds::install(&options)) {
+        match catch_unwind(|| holds::install(&options, memory_budget.try_into().ok())) {
             Ok(Ok(())) => None,
             Ok(Err(error)) => env.string(&error.to_string()),
             Err(_) => env.string("the native library panicked while installing"),
@@ -121,13 +121,14 @@ fn tasks(set: jint) -> impl Iterator<Item = Task> {
     (0..).zip(Task::ALL).filter(move |(bit, _)| set >> bit & 1 == 1).map(|(_, &task)| task)
 }
 
-fn counters_of(set: jint) -> [jlong; 4] {
-    let (mut count, mut waiting, mut total, mut longest) = (0, 0, 0, 0);
+fn counters_of(set: jint) -> [jlong; 5] {
+    let (mut count, mut waiting, mut total, mut longest, mut by_budget) = (0, 0, 0, 0, 0);
     for held in tasks(set).map(|task| task.gate().held()) {
         count += u128::from(held.count());
+        by_budget += u128::from(held.ended_by_budget());
         waiting += held.waiting() as u128;
         total += held.total().as_nanos();
         longest = held.longest().as_nanos().max(longest);
     }
-    [count, waiting, total, longest].map(|value| value.try_into().unwrap_or(jlong::MAX))
+    [count, waiting, total, longest, by_budget].map(|value| value.try_into().unwrap_or(jlong::MAX))
 }

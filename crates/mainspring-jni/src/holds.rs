@@ -16,26 +16,41 @@ static PRESSURE: Mutex<Vec<Pressure>> = Mutex::new(Vec::new());
 struct Installed {
     installation: Installation,
     /// Whether a scene has opened since the valve last looked.
-    has_news: bool,
+    has_scene_opened: bool,
+    /// The stage's memory budget before Java set its own.
+    previous_budget: Option<u64>,
     _listener: Listener,
 }
 
-pub(crate) fn install(options: &Options) -> Result<(), Error> {
+pub(crate) fn install(options: &Options, memory_budget: Option<u64>) -> Result<(), Error> {
     let installation = mainspring_vm::install(options)?;
-    let listener = Stage::real().listen(|event| {
+    let stage = Stage::real();
+    let previous_budget = memory_budget.map(|bytes| {
+        let previous = stage.memory_budget();
+        stage.set_memory_budget(bytes);
+        previous
+    });
+    let listener = stage.listen(|event| {
         if let Event::SceneOpened { .. } = event {
-            tell_valve();
+            notify_valve();
         }
     });
-    // The first look is owed, since a scene may be open already.
-    *lock(&INSTALLED) = Some(Installed { installation, has_news: true, _listener: listener });
+    // The valve must look once at the start, since a scene may be open already.
+    *lock(&INSTALLED) = Some(Installed {
+        installation,
+        has_scene_opened: true,
+        previous_budget,
+        _listener: listener,
+    });
     Ok(())
 }
 
 pub(crate) fn uninstall() {
     let installed = lock(&INSTALLED).take();
     CHANGED.notify_all();
-    drop(installed);
+    if let Some(bytes) = installed.and_then(|installed| installed.previous_budget) {
+        Stage::real().set_memory_budget(bytes);
+    }
 }
 
 pub(crate) fn runtime() -> Option<Runtime> {
@@ -53,10 +68,10 @@ pub(crate) fn describe() -> Option<String> {
 pub(crate) fn await_scene() -> bool {
     loop {
         let is_quiet =
-            |state: &mut Option<Installed>| state.as_ref().is_some_and(|it| !it.has_news);
+            |state: &mut Option<Installed>| state.as_ref().is_some_and(|it| !it.has_scene_opened);
         let woken = CHANGED.wait_while(lock(&INSTALLED), is_quiet);
         match &mut *woken.unwrap_or_else(PoisonError::into_inner) {
-            Some(installed) => installed.has_news = false,
+            Some(installed) => installed.has_scene_opened = false,
             None => return false,
         }
         if Stage::real().is_in_scene() {
@@ -65,11 +80,11 @@ pub(crate) fn await_scene() -> bool {
     }
 }
 
-fn tell_valve() {
+fn notify_valve() {
     if let Some(installed) = &mut *lock(&INSTALLED)
-        && !installed.has_news
+        && !installed.has_scene_opened
     {
-        installed.has_news = true;
+        installed.has_scene_opened = true;
         CHANGED.notify_all();
     }
 }

@@ -20,7 +20,7 @@ pub enum Error {
         /// The flag that chose another, such as `UseZGC`, if it is a known one.
         flag: Option<&'static str>,
     },
-    /// HotSpot's description of its own flags is missing or has an unknown form.
+    /// HotSpot's description of its own flags or heap is missing or has an unknown form.
     #[non_exhaustive]
     UnreadableFlags {
         /// The symbol or field that it lacks.
@@ -60,7 +60,7 @@ impl fmt::Display for Error {
             }
             Self::OtherCollector { flag: None } => f.write_str("the collector is not G1"),
             Self::UnreadableFlags { missing } => {
-                write!(f, "cannot tell which collector runs: HotSpot does not export {missing}")
+                write!(f, "cannot inspect the collector: HotSpot does not export {missing}")
             }
             Self::Task { task, cause } => write!(f, "cannot hold {task}: {cause}"),
             Self::Exit { cause } => write!(f, "cannot release holds at exit: {cause}"),

@@ -18,8 +18,10 @@
 //! # }
 //! ```
 //!
-//! Only Java can tell how full the heap is, so the pressure valve is in the crate `mainspring-jni`,
-//! which most programs should use. [`examine`] checks a runtime's library on disk, on any system.
+//! A hold ends when the process has grown by the stage's
+//! [memory budget](mainspring_scene::Stage::set_memory_budget). Only Java can tell how full the Java
+//! heap is, so the valve for that is in the crate `mainspring-jni`, which most programs should use.
+//! [`examine`] checks a runtime's library on disk, on any system.
 
 mod diagnosis;
 mod error;

@@ -97,9 +97,12 @@ macro_rules! method {
 
 pub(crate) const PROFILES: &[Profile] = &[ART, HOTSPOT];
 
+/// `art::Runtime::instance_`.
+pub(crate) const ART_INSTANCE: &str = "_ZN3art7Runtime9instance_E";
+
 const ART: Profile = Profile {
     runtime: Runtime::Art,
-    marker: "_ZN3art7Runtime9instance_E",
+    marker: ART_INSTANCE,
     data: &[],
     targets: &[
         Target {

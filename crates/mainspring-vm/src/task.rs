@@ -17,7 +17,7 @@ use mainspring_scene::{Gate, Stage};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Task {
-    /// ART's concurrent collection.
+    /// ART's background collections, young and full.
     Collection,
     /// ART's return of free memory to the system.
     Trim,
@@ -49,9 +49,12 @@ impl Task {
     }
 
     /// The gate of the real stage at which it waits. That has its [counters](Gate::held), and lets it
-    /// pass under [pressure](Gate::pressure).
+    /// pass under [pressure](Gate::pressure). Every task but compilation is under the
+    /// [memory budget](Stage::set_memory_budget).
     pub fn gate(self) -> Gate {
-        Stage::real().gate(self.kind())
+        let gate = Stage::real().gate(self.kind());
+        // A held trim or transition counts too, since ART's collections queue behind it.
+        if self == Self::Compilation { gate } else { mainspring_resources::budgeted(gate) }
     }
 
     fn kind(self) -> &'static str {

@@ -14,16 +14,18 @@ public final class Counters {
     private final long waiting;
     private final long totalNanos;
     private final long longestNanos;
+    private final long endedByBudget;
 
     Counters(int tasks) {
         long[] values = Library.isLoaded() ? Native.counters(tasks) : null;
         if (values == null) {
-            values = new long[4];
+            values = new long[5];
         }
         count = values[0];
         waiting = values[1];
         totalNanos = values[2];
         longestNanos = values[3];
+        endedByBudget = values[4];
     }
 
     /**
@@ -33,6 +35,16 @@ public final class Counters {
      */
     public long count() {
         return count;
+    }
+
+    /**
+     * Counts the holds that ended because the process had grown by the
+     * {@linkplain Options#memoryBudgetBytes memory budget}.
+     *
+     * @return their number, which is part of {@link #count}
+     */
+    public long endedByBudget() {
+        return endedByBudget;
     }
 
     /**
@@ -65,6 +77,7 @@ public final class Counters {
     @Override
     public String toString() {
         return count + (count == 1 ? " hold, " : " holds, ") + totalMillis()
-                + " ms in all, the longest " + longestMillis() + " ms; " + waiting + " waiting";
+                + " ms in all, the longest " + longestMillis() + " ms; " + waiting + " waiting"
+                + (endedByBudget == 0 ? "" : "; " + endedByBudget + " ended by the memory budget");
     }
 }

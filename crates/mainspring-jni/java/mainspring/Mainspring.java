@@ -16,7 +16,8 @@ import java.util.Objects;
  * }</pre>
  *
  * <p>A task is delayed, never skipped. It runs when no scene is open, when it has waited for the
- * {@linkplain Options#holdLimitMillis hold limit}, when the
+ * {@linkplain Options#holdLimitMillis hold limit}, when the process has grown by the
+ * {@linkplain Options#memoryBudgetBytes memory budget}, when the
  * {@linkplain Options#valve heap is nearly full}, or when the program exits.
  */
 public final class Mainspring {
@@ -160,7 +161,8 @@ public final class Mainspring {
     }
 
     private static Status activate(Options options) {
-        String problem = Native.install(options.holdLimitMillis, options.extraTasks);
+        String problem = Native.install(
+                options.holdLimitMillis, options.memoryBudgetBytes, options.extraTasks);
         if (problem != null) {
             return new Status(false, problem);
         }

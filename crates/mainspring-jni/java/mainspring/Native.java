@@ -3,15 +3,15 @@ package mainspring;
 /** The functions of the native library. Only {@link Library} knows whether they may be called. */
 final class Native {
     /** Changes whenever a function here does, so that a jar refuses a library of another build. */
-    static final int PROTOCOL = 1;
+    static final int PROTOCOL = 2;
 
     private Native() {}
 
     /** Binds all the others to one library. Returns false if that is of another protocol. */
     static native boolean bind(int protocol);
 
-    /** Returns null if the hooks went in, and otherwise why not. */
-    static native String install(long holdLimitMillis, int extraTasks);
+    /** Returns null if the hooks went in, and otherwise why not. A negative budget sets none. */
+    static native String install(long holdLimitMillis, long memoryBudgetBytes, int extraTasks);
 
     static native void uninstall();
 
@@ -20,7 +20,7 @@ final class Native {
 
     static native boolean isHotSpot();
 
-    /** Returns the holds ended, the holds under way, their total nanoseconds and the longest. */
+    /** Returns the fields of {@link Counters}, in their order. */
     static native long[] counters(int tasks);
 
     /** Returns the scene's id, which is never used again. */

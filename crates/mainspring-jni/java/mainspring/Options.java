@@ -8,17 +8,25 @@ package mainspring;
  * }</pre>
  */
 public final class Options {
+    /** Leaves the budget as it is, since a Rust core may have set it. */
+    private static final long BUDGET_NOT_SET = -1;
+
     final long holdLimitMillis;
+    final long memoryBudgetBytes;
     final double valve;
     final int extraTasks;
 
-    /** Makes the defaults: the collector's tasks, a hold limit of 5 s, and a valve at 70%. */
+    /**
+     * Makes the defaults: the collector's tasks, a hold limit of 5 s, a memory budget of 64 MB, and a
+     * valve at 70%.
+     */
     public Options() {
-        this(5000, 0.7, 0);
+        this(5000, BUDGET_NOT_SET, 0.7, 0);
     }
 
-    private Options(long holdLimitMillis, double valve, int extraTasks) {
+    private Options(long holdLimitMillis, long memoryBudgetBytes, double valve, int extraTasks) {
         this.holdLimitMillis = holdLimitMillis;
+        this.memoryBudgetBytes = memoryBudgetBytes;
         this.valve = valve;
         this.extraTasks = extraTasks;
     }
@@ -34,7 +42,25 @@ public final class Options {
         if (millis < 0) {
             throw new IllegalArgumentException("the hold limit is negative: " + millis);
         }
-        return new Options(millis, valve, extraTasks);
+        return new Options(millis, memoryBudgetBytes, valve, extraTasks);
+    }
+
+    /**
+     * Sets how much the process may grow while scenes hold the collector. Growth counts from the
+     * first hold of an unbroken run of scenes, and a spent budget stays spent until they end. On G1,
+     * growth within the Java heap does not count.
+     *
+     * <p>A Rust core shares this budget, until the hooks come out.
+     *
+     * @param bytes the budget
+     * @return the changed options
+     * @throws IllegalArgumentException if the budget is negative
+     */
+    public Options memoryBudgetBytes(long bytes) {
+        if (bytes < 0) {
+            throw new IllegalArgumentException("the memory budget is negative: " + bytes);
+        }
+        return new Options(holdLimitMillis, bytes, valve, extraTasks);
     }
 
     /**
@@ -49,7 +75,7 @@ public final class Options {
         if (!(occupancy >= 0 && occupancy <= 1)) {
             throw new IllegalArgumentException("the valve is not from 0 to 1: " + occupancy);
         }
-        return new Options(holdLimitMillis, occupancy, extraTasks);
+        return new Options(holdLimitMillis, memoryBudgetBytes, occupancy, extraTasks);
     }
 
     /**
@@ -59,6 +85,6 @@ public final class Options {
      * @return the changed options
      */
     public Options alsoHold(Task task) {
-        return new Options(holdLimitMillis, valve, extraTasks | task.bit());
+        return new Options(holdLimitMillis, memoryBudgetBytes, valve, extraTasks | task.bit());
     }
 }

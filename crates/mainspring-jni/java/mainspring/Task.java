@@ -4,7 +4,7 @@ package mainspring;
 public enum Task {
     // The order is that of `Task::ALL` in the crate mainspring-vm.
 
-    /** ART's concurrent collection. Held by default. */
+    /** ART's background collections, young and full. Held by default. */
     COLLECTION,
     /** ART's return of free memory to the system. Held by default. */
     TRIM,

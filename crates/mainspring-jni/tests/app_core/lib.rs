@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use mainspring_jni as _;
 use mainspring_scene::{Scene, Stage};
-use mainspring_vm::Task;
+use mainspring_vm::{Options, Task};
 
 static PAGE: Mutex<Option<Scene>> = Mutex::new(None);
 
@@ -29,9 +29,24 @@ extern "system" fn sees_scroll() -> bool {
     Stage::real().open_scenes().iter().any(|scene| scene.name() == "scroll 📜")
 }
 
-#[unsafe(export_name = "Java_Core_letMarkingPass")]
-extern "system" fn let_marking_pass() {
-    forget(Task::Marking.gate().pressure());
+#[unsafe(export_name = "Java_Core_installHooks")]
+extern "system" fn install_hooks() -> bool {
+    mainspring_vm::install(&Options::new().hold_limit(Duration::MAX)).map(|it| it.detach()).is_ok()
+}
+
+#[unsafe(export_name = "Java_Core_isCollectorHeld")]
+extern "system" fn is_collector_held() -> bool {
+    [Task::Collection, Task::Marking].iter().any(|task| task.gate().held().waiting() > 0)
+}
+
+#[unsafe(export_name = "Java_Core_holdsEndedByBudget")]
+extern "system" fn holds_ended_by_budget() -> u64 {
+    Task::ALL.iter().map(|task| task.gate().held().ended_by_budget()).sum()
+}
+
+#[unsafe(export_name = "Java_Core_letPass")]
+extern "system" fn let_pass(_env: *mut (), _class: *mut (), task: i32) {
+    forget(Task::ALL[task as usize].gate().pressure());
 }
 
 #[unsafe(export_name = "Java_Core_panicWhenTheSceneEnds")]

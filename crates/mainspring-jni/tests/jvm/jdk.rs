@@ -38,20 +38,31 @@ impl Jdk {
         javac
     }
 
+    /// A JVM with G1, which lacks only its class path and what to run.
+    pub fn java(&self) -> Command {
+        let mut java = with_timeout(self.home.join("bin/java"));
+        java.args(["-XX:+UseG1GC", "-Xcheck:jni", "-XX:-UsePerfData", &library_path()]);
+        java.current_dir(&self.classes);
+        java
+    }
+
     pub fn run(&self, case: &str, options: &[&str]) {
-        let mut java = Command::new("timeout");
-        java.args(["--signal=KILL", PATIENCE_SECONDS]).arg(self.home.join("bin/java"));
-        java.args(["-XX:+UseG1GC", "-XX:+ExplicitGCInvokesConcurrent", "-Xms256m", "-Xmx256m"]);
-        java.args(["-Xcheck:jni", "-XX:-UsePerfData", &library_path()]).args(options);
-        java.arg("-cp").arg(&self.classes).args(["Cases", case]).current_dir(&self.classes);
-        let output = succeed(&mut java);
+        let mut java = self.java();
+        java.args(["-XX:+ExplicitGCInvokesConcurrent", "-Xms256m", "-Xmx256m"]).args(options);
+        let output = succeed(java.arg("-cp").arg(&self.classes).args(["Cases", case]));
         assert!(output.lines().any(|line| line == "passed"), "{output}");
         assert!(!output.contains("WARNING"), "JNI was misused:\n{output}");
     }
 }
 
+pub fn with_timeout(program: PathBuf) -> Command {
+    let mut timeout = Command::new("timeout");
+    timeout.args(["--signal=KILL", PATIENCE_SECONDS]).arg(program);
+    timeout
+}
+
 /// Where Cargo has put the crate's library and, unless told to build only this test, the app's.
-fn library_path() -> String {
+pub fn library_path() -> String {
     let test = env::current_exe().unwrap();
     let deps = test.parent().unwrap();
     format!("-Djava.library.path={}:{}", deps.display(), deps.with_file_name("examples").display())

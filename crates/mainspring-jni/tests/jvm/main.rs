@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod art;
 mod jdk;
 mod manual;
 mod stripped;
@@ -35,6 +36,7 @@ cases! {
     halt_is_not_held: "Exiting.halt";
     halt_is_not_held_with_the_compilers: "Exiting.haltWithCompilersHeld";
     the_end_of_main_is_not_held: "Exiting.returnFromMain";
+    the_end_of_main_is_not_held_by_the_hooks_of_rust: "Exiting.returnFromMainWithHooksOfRust";
     a_shutdown_hook_that_collects_is_not_held: "Exiting.collectInShutdownHook";
 
     churn_opens_the_valve_before_a_full_collection:
@@ -45,6 +47,14 @@ cases! {
     the_valve_sleeps_between_scenes: "Pressure.idle";
     the_valve_works_without_java_lang_management:
         "Installing.withoutManagement" "--limit-modules=java.base";
+
+    the_buffers_of_the_write_barrier_spend_the_budget:
+        "Budget.writeBarrier" "-XX:MaxTenuringThreshold=0" "-Xmn16m";
+    young_garbage_on_an_untouched_heap_does_not_spend_the_budget:
+        "Budget.youngGarbageOnAnUntouchedHeap" "-Xms1g" "-Xmx1g" "-Xmn512m";
+    the_budget_stays_spent_until_the_scenes_end: "Budget.spentUntilTheScenesEnd";
+    a_budget_is_set_for_one_installation: "Budget.setForOneInstallation";
+    the_budget_works_without_java: "Budget.withoutJava";
 
     installing_twice_changes_nothing: "Installing.twice";
     uninstalling_releases_and_can_be_undone: "Installing.again";

@@ -1,7 +1,7 @@
-//! Compiles the Java examples of the README and the manual. None is run.
+//! Compiles the Java examples of the README and the manual. The manual's first is run too.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::jdk::{Jdk, empty_folder, succeed};
 
@@ -13,16 +13,33 @@ fn the_examples_of_the_readme_compile() {
 }
 
 #[test]
-fn the_examples_of_the_manual_compile() {
-    let docs = Path::new(CRATE).join("../../docs");
-    if !docs.is_dir() {
-        return eprintln!("skipped: a packaged crate has no manual");
-    }
-    compile("manual", &fs::read_to_string(docs.join("vm.md")).unwrap());
+fn the_examples_of_the_manual_compile_and_the_first_shows_a_hold() {
+    let Some(classes) = compile_manual("manual") else { return };
+    let mut java = Jdk::find().unwrap().java();
+    check_game(&succeed(java.args(["-Xmx128m", "-cp"]).arg(classes).arg("Game")));
 }
 
-fn compile(name: &str, page: &str) {
-    let Some(jdk) = Jdk::find() else { return };
+/// Returns the folder of the classes.
+pub fn compile_manual(name: &str) -> Option<PathBuf> {
+    let docs = Path::new(CRATE).join("../../docs");
+    if !docs.is_dir() {
+        eprintln!("skipped: a packaged crate has no manual");
+        return None;
+    }
+    compile(name, &fs::read_to_string(docs.join("vm.md")).unwrap())
+}
+
+pub fn check_game(output: &str) {
+    let [status, during, after] = output.lines().collect::<Vec<_>>()[..] else {
+        panic!("{output}")
+    };
+    assert!(status.starts_with("active: "), "{output}");
+    assert!(during.starts_with("0 holds") && !during.ends_with(" 0 waiting"), "{output}");
+    assert!(!after.starts_with("0 holds") && after.ends_with(" 0 waiting"), "{output}");
+}
+
+fn compile(name: &str, page: &str) -> Option<PathBuf> {
+    let jdk = Jdk::find()?;
     let (folder, mut javac) = (empty_folder(name), jdk.javac("tests/jvm/stand_ins"));
     let examples: Vec<_> = page.split("```java").skip(1).collect();
     assert!(!examples.is_empty(), "the {name} has no example");
@@ -32,7 +49,8 @@ fn compile(name: &str, page: &str) {
         fs::write(&path, source).unwrap();
         javac.arg(path);
     }
-    succeed(javac.arg("-d").arg(folder));
+    succeed(javac.arg("-d").arg(&folder));
+    Some(folder)
 }
 
 /// The name of an example's class, and its file. One that has imports must have all that it needs.

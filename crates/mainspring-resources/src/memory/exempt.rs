@@ -6,9 +6,8 @@ use std::time::{Duration, Instant};
 
 use super::{pages, status};
 
-/// A count of the range is used again while it is this young, and the process's memory this close.
+/// A count of the range is used again while it is this young, unless the process's memory has moved.
 const MAX_AGE: Duration = Duration::from_secs(1);
-const TOLERANCE: u64 = 2 << 20;
 
 static EXEMPT: OnceLock<Exempt> = OnceLock::new();
 
@@ -27,6 +26,12 @@ struct Count {
     time: Instant,
 }
 
+/// How far the process's memory may move before the range is counted again. A count's cost grows
+/// with the range's resident bytes, so this does too, and the cost for each byte of growth is fixed.
+fn tolerance(range: u64) -> u64 {
+    (range / 256).max(2 << 20)
+}
+
 /// Stops growth within `range` from spending the memory budget, for the life of the process.
 ///
 /// It is for a mapping of fixed size that has a limit of its own, such as a VM's heap. A process has
@@ -43,7 +48,7 @@ pub(super) fn budgeted_memory() -> Option<u64> {
     // The lock guards only a cache, and a forked child may inherit it locked: never wait for it.
     let cached = exempt.latest.try_lock().ok().and_then(|latest| *latest);
     let is_current = |count: &Count| {
-        count.time.elapsed() < MAX_AGE && count.process.abs_diff(process) < TOLERANCE
+        count.time.elapsed() < MAX_AGE && count.process.abs_diff(process) < tolerance(count.range)
     };
     let count = match cached.filter(is_current) {
         Some(count) => count,
@@ -60,7 +65,7 @@ impl Exempt {
         let count = loop {
             let range = pages::resident_bytes(&self.range)?;
             let after = status::read()?;
-            if before.abs_diff(after) < 4 * TOLERANCE || attempts == 3 {
+            if before.abs_diff(after) < 4 * tolerance(range) || attempts == 3 {
                 break Count { process: before.midpoint(after), range, time: Instant::now() };
             }
             (before, attempts) = (after, attempts + 1);

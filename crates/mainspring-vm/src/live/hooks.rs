@@ -2,12 +2,13 @@
 
 use std::ffi::{c_int, c_uint, c_void};
 use std::mem::MaybeUninit;
-use std::panic::catch_unwind;
+use std::panic::{RefUnwindSafe, catch_unwind};
 use std::ptr;
 
 use mainspring_native::{Error, Hook, Hooks, Library, Patch, Slot};
 
-use super::session::{self, Turn};
+use super::art;
+use super::session::{self, ActiveTask};
 use crate::profile::Site;
 
 type Object = *mut c_void;
@@ -31,35 +32,50 @@ pub(super) fn install(library: &Library, slots: &[(Site, Slot)]) -> Result<Hooks
 
 fn patch(site: Site, library: &Library, slot: Slot) -> Patch {
     /// A hook of its own for `$site`, whose method takes these parameters after `this`.
+    /// `$is_exiting` is asked while the task waits.
     macro_rules! hook {
-        ($site:ident($($name:ident: $type:ty),*)) => {{
+        ($site:ident($($name:ident: $type:ty),*), $is_exiting:expr) => {{
             static HOOK: Hook<unsafe extern "C" fn(Object $(, $type)*)> = Hook::new(replacement);
             unsafe extern "C" fn replacement(this: Object $(, $name: $type)*) {
                 // Under another library's hook, a removed one can stay in the chain.
-                let _turn = HOOK.is_installed().then(|| enter(Site::$site));
+                let _active = HOOK.is_installed().then(|| enter(Site::$site, &|| $is_exiting));
                 // SAFETY: this is the call that the runtime made, with the same arguments.
                 unsafe { HOOK.next()(this $(, $name)*) }
             }
             HOOK.at(library, slot)
         }};
     }
+    macro_rules! art_hook {
+        ($site:ident) => {
+            // SAFETY: this is inside `Run`, and that is its argument.
+            hook!($site(thread: Object), unsafe { art::is_shutting_down(thread) })
+        };
+    }
+    /// HotSpot's exit is announced by the hook of `G1Stop`.
+    macro_rules! hotspot_hook {
+        ($site:ident($($parameters:tt)*)) => { hook!($site($($parameters)*), false) };
+    }
     match site {
-        Site::ArtCollection => hook!(ArtCollection(thread: Object)),
-        Site::ArtTrim => hook!(ArtTrim(thread: Object)),
-        Site::ArtTransition => hook!(ArtTransition(thread: Object)),
-        Site::ArtJit => hook!(ArtJit(thread: Object)),
-        Site::G1Marking => hook!(G1Marking(worker: c_uint)),
-        Site::G1Rebuilding => hook!(G1Rebuilding(worker: c_uint)),
-        Site::G1Stop => hook!(G1Stop()),
-        Site::C1 => hook!(C1(env: Object, method: Object, at: c_int, keep: bool, rules: Object)),
-        Site::C2 => hook!(C2(env: Object, method: Object, at: c_int, keep: bool, rules: Object)),
+        Site::ArtCollection => art_hook!(ArtCollection),
+        Site::ArtTrim => art_hook!(ArtTrim),
+        Site::ArtTransition => art_hook!(ArtTransition),
+        Site::ArtJit => art_hook!(ArtJit),
+        Site::G1Marking => hotspot_hook!(G1Marking(worker: c_uint)),
+        Site::G1Rebuilding => hotspot_hook!(G1Rebuilding(worker: c_uint)),
+        Site::G1Stop => hotspot_hook!(G1Stop()),
+        Site::C1 => {
+            hotspot_hook!(C1(env: Object, method: Object, at: c_int, keep: bool, rules: Object))
+        }
+        Site::C2 => {
+            hotspot_hook!(C2(env: Object, method: Object, at: c_int, keep: bool, rules: Object))
+        }
     }
 }
 
 /// What comes before the original. That runs even if this panics, as somebody's waker might.
-fn enter(site: Site) -> Option<Turn> {
+fn enter(site: Site, is_exiting: &(dyn Fn() -> bool + RefUnwindSafe)) -> Option<ActiveTask> {
     let entered = catch_unwind(|| match site.task() {
-        Some(task) => session::wait(task),
+        Some(task) => session::wait(task, is_exiting),
         None => {
             session::release_all();
             None

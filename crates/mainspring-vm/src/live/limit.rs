@@ -1,7 +1,7 @@
 //! Makes tasks that run one after another share one limit.
 //!
 //! One thread runs all of ART's heap tasks, and G1 rebuilds only after it has marked. If each had a
-//! limit of its own, the last in line would be delayed by the sum of them.
+//! limit of its own, the last of them would be delayed by the sum of them.
 
 use std::time::{Duration, Instant};
 
@@ -9,22 +9,22 @@ use crate::Task;
 
 /// Tasks that can keep one another waiting.
 #[derive(Default)]
-pub(super) struct Line {
+pub(super) struct SharedLimit {
     /// When the first of the present run of tasks arrived, if scenes have been open ever since.
     held_since: Option<Instant>,
     /// The tasks that are held or running.
-    busy: usize,
+    active: usize,
     last_end: Option<Instant>,
 }
 
-impl Line {
+impl SharedLimit {
     /// Notes that `task` has arrived, and returns how much of the limit it has spent already.
     pub(super) fn arrive(&mut self, task: Task, now: Instant) -> Duration {
         let follows_closely = |end| now.saturating_duration_since(end) < widest_gap(task);
-        if self.busy == 0 && !self.last_end.is_some_and(follows_closely) {
+        if self.active == 0 && !self.last_end.is_some_and(follows_closely) {
             self.held_since = None;
         }
-        self.busy += 1;
+        self.active += 1;
         now.saturating_duration_since(*self.held_since.get_or_insert(now))
     }
 
@@ -34,7 +34,7 @@ impl Line {
     }
 
     pub(super) fn leave(&mut self, now: Instant) {
-        self.busy -= 1;
+        self.active -= 1;
         self.last_end = Some(now);
     }
 }
@@ -55,11 +55,11 @@ mod tests {
 
     /// The milliseconds that each task has spent on arrival. Each comes at one time and ends at another.
     fn spent(tasks: &[(Task, u64, u64)]) -> Vec<u128> {
-        let (start, mut line) = (Instant::now(), Line::default());
+        let (start, mut limit) = (Instant::now(), SharedLimit::default());
         let at = |millis| start + Duration::from_millis(millis);
         let visit = |&(task, arrival, end)| {
-            let spent = line.arrive(task, at(arrival));
-            line.leave(at(end));
+            let spent = limit.arrive(task, at(arrival));
+            limit.leave(at(end));
             spent.as_millis()
         };
         tasks.iter().map(visit).collect()
@@ -81,11 +81,11 @@ mod tests {
 
     #[test]
     fn workers_of_one_marking_share_its_limit_until_the_scenes_end() {
-        let (start, mut line) = (Instant::now(), Line::default());
+        let (start, mut limit) = (Instant::now(), SharedLimit::default());
         let second = Duration::from_secs(1);
-        line.arrive(Task::Marking, start);
-        assert_eq!(line.arrive(Task::Marking, start + second), second);
-        line.scenes_ended();
-        assert_eq!(line.arrive(Task::Marking, start + 2 * second), Duration::ZERO);
+        limit.arrive(Task::Marking, start);
+        assert_eq!(limit.arrive(Task::Marking, start + second), second);
+        limit.scenes_ended();
+        assert_eq!(limit.arrive(Task::Marking, start + 2 * second), Duration::ZERO);
     }
 }

@@ -1,10 +1,12 @@
 //! Holding the runtime of this process.
 
 #[expect(unsafe_code)]
-mod flags;
+mod art;
 #[expect(unsafe_code)]
 mod hooks;
-mod line;
+#[expect(unsafe_code)]
+mod hotspot;
+mod limit;
 mod options;
 mod session;
 
@@ -13,7 +15,7 @@ use std::{fmt, fs};
 use mainspring_native::{Error as NativeError, Hooks, Library};
 
 pub use self::options::Options;
-use self::session::Running;
+use self::session::SessionGuard;
 use crate::probe::Probe;
 use crate::{Error, Runtime, Task};
 
@@ -27,8 +29,11 @@ const LIBRARIES: &[&str] = &["libart.so", "libartd.so", "libjvm.so"];
 /// This reads the runtime's library from disk, and may have to unpack its symbols: keep it off the
 /// main thread. A task that has begun already goes on. In a forked child, nothing is held.
 ///
-/// Nothing here watches the heap. A caller that does not use `mainspring-jni` should put
-/// [pressure](mainspring_scene::Gate::pressure) on the tasks' [gates](Task::gate) when it fills.
+/// A hold ends when the process has grown by the
+/// [memory budget](mainspring_scene::Stage::set_memory_budget). On G1, growth within the Java heap
+/// does not count, and nothing here watches that heap. A caller that does not use `mainspring-jni`
+/// can put [pressure](mainspring_scene::Gate::pressure) on the tasks' [gates](Task::gate) when it
+/// fills. Otherwise a full heap brings a full collection.
 ///
 /// # Errors
 ///
@@ -41,15 +46,24 @@ pub fn install(options: &Options) -> Result<Installation, Error> {
         .filter(|(site, _)| site.task().is_none_or(|task| options.wants(task)))
         .map(|(site, slot)| Ok((site, slot?)))
         .collect::<Result<Vec<_>, Error>>()?;
-    match runtime {
-        Runtime::Art => refuse_zygote()?,
-        Runtime::HotSpot => flags::require_g1(&library, &data?)?,
-    }
+    let exempt_heap = match runtime {
+        // Young collections are held too, so the Java heap's growth is the hold's doing.
+        Runtime::Art => {
+            refuse_zygote()?;
+            art::find_shutdown_check(&library)?;
+            None
+        }
+        // Young collections go on, and G1 would touch the same fresh pages with no hold.
+        Runtime::HotSpot => Some(hotspot::g1_heap(&library, &data?)?),
+    };
 
     let mut tasks: Vec<Task> = wanted.iter().filter_map(|(site, _)| site.task()).collect();
     tasks.dedup();
-    let session = Running::start(options.hold_limit)?;
+    let session = SessionGuard::start(options.hold_limit)?;
     let hooks = hooks::install(&library, &wanted)?;
+    if let Some(heap) = exempt_heap {
+        mainspring_resources::exempt_from_budget(heap);
+    }
     Ok(Installation { runtime, tasks, installed: Some((hooks, session)) })
 }
 
@@ -75,7 +89,7 @@ pub struct Installation {
     runtime: Runtime,
     tasks: Vec<Task>,
     /// The hooks drop first, so that they are free by the time another session can start.
-    installed: Option<(Hooks, Running)>,
+    installed: Option<(Hooks, SessionGuard)>,
 }
 
 impl Installation {

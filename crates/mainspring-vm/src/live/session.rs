@@ -3,12 +3,16 @@
 use std::process;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::task::{Wake, Waker};
+use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use mainspring_scene::{Pressure, Release};
+use mainspring_scene::{HoldState, Pressure, Release};
 
-use super::line::Line;
+use super::limit::SharedLimit;
 use crate::{Error, Task};
+
+const EXIT_CHECK_PERIOD: Duration = Duration::from_millis(20);
 
 static CURRENT: Mutex<Option<Arc<Session>>> = Mutex::new(None);
 
@@ -19,8 +23,8 @@ static PROCESS: AtomicU32 = AtomicU32::new(0);
 /// Shared with each waiter for as long as it waits, and no longer.
 struct Session {
     limit: Duration,
-    collector: Arc<Mutex<Line>>,
-    compilers: Arc<Mutex<Line>>,
+    collector: Arc<Mutex<SharedLimit>>,
+    compilers: Arc<Mutex<SharedLimit>>,
     /// Set at the end. It goes with the last waiter, so none misses it and no later session meets it.
     release: OnceLock<Vec<Pressure>>,
 }
@@ -37,9 +41,9 @@ impl Session {
 }
 
 /// The guard of the one session that may run at a time.
-pub(super) struct Running(());
+pub(super) struct SessionGuard(());
 
-impl Running {
+impl SessionGuard {
     pub(super) fn start(limit: Duration) -> Result<Self, Error> {
         let mut current = lock(&CURRENT);
         if current.is_some() {
@@ -52,7 +56,7 @@ impl Running {
     }
 }
 
-impl Drop for Running {
+impl Drop for SessionGuard {
     fn drop(&mut self) {
         let ended = lock(&CURRENT).take();
         if let Some(session) = ended {
@@ -68,22 +72,44 @@ pub(super) fn release_all() {
     }
 }
 
-/// Waits until `task` may run. Keep the result while it does.
-pub(super) fn wait(task: Task) -> Option<Turn> {
+/// Waits until `task` may run, or `is_exiting` says so. Keep the result while the task runs.
+pub(super) fn wait(task: Task, is_exiting: &dyn Fn() -> bool) -> Option<ActiveTask> {
     let session = Session::current()?;
-    let line = if task == Task::Compilation { &session.compilers } else { &session.collector };
-    let spent = lock(line).arrive(task, Instant::now());
-    let turn = Turn(line.clone());
-    if task.gate().wait(session.limit.saturating_sub(spent)) == Release::NoScene {
-        lock(line).scenes_ended();
+    let shared = if task == Task::Compilation { &session.compilers } else { &session.collector };
+    let spent = lock(shared).arrive(task, Instant::now());
+    let active = ActiveTask(shared.clone());
+
+    let mut hold = task.gate().hold(session.limit.saturating_sub(spent));
+    let waker = Waker::from(Arc::new(Unpark(thread::current())));
+    loop {
+        match hold.poll(&waker) {
+            HoldState::Released(release) => {
+                if release == Release::NoScene {
+                    lock(shared).scenes_ended();
+                }
+                return Some(active);
+            }
+            HoldState::Until(_) if is_exiting() => session.release(),
+            HoldState::Until(time) => {
+                let left = time.saturating_duration_since(Instant::now());
+                thread::park_timeout(left.min(EXIT_CHECK_PERIOD));
+            }
+        }
     }
-    Some(turn)
 }
 
-/// A task's place in its line.
-pub(super) struct Turn(Arc<Mutex<Line>>);
+struct Unpark(Thread);
 
-impl Drop for Turn {
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}
+
+/// A task that is held or running, and so keeps its shared limit from starting afresh.
+pub(super) struct ActiveTask(Arc<Mutex<SharedLimit>>);
+
+impl Drop for ActiveTask {
     fn drop(&mut self) {
         lock(&self.0).leave(Instant::now());
     }

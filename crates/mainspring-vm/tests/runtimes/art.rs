@@ -1,4 +1,7 @@
-//! Debian's real libart.
+//! Debian's libart of Android 11, which cannot boot.
+//!
+//! `cargo xtask art` tests a booted runtime. Here is only what that cannot show: the order of the
+//! daemon's queue, transitions and the JIT, the slots themselves, a fork and a zygote.
 
 use std::os::unix::process::CommandExt;
 use std::ptr::fn_addr_eq;
@@ -22,50 +25,6 @@ fn recording_daemon() -> Option<Daemon> {
 #[track_caller]
 fn await_hold(task: Task) {
     wait_until(|| task.gate().held().waiting() == 1);
-}
-
-#[cfg(target_arch = "x86_64")]
-#[test]
-fn a_collection_waits_for_the_scene_and_then_the_original_runs() {
-    use std::process::Command;
-    use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
-
-    use crate::libart::zeroes;
-    use crate::support::{exported, needed};
-
-    // The offsets below are those of one build.
-    const IS_THAT_BUILD: &str = "dpkg-query --show android-libart | grep -F 11.0.0+r48-5";
-    if !is_own_process(|_| {
-        needed("libart 11.0.0+r48-5", Command::new("sh").args(["-c", IS_THAT_BUILD]))?;
-        libart::path().map(drop)
-    }) {
-        return;
-    }
-    libart::load_libart();
-    // SAFETY: it takes nothing, and is called once.
-    unsafe { exported::<unsafe extern "C" fn()>("_ZN3art5Locks4InitEv")() };
-    let daemon = Daemon::start();
-    // SAFETY: this is as much of a runtime as `Run` reads, if that is shutting down.
-    let is_collection_pending = unsafe {
-        let (runtime, heap) = (zeroes(8192), zeroes(8192));
-        exported::<*mut *mut u8>("_ZN3art7Runtime9instance_E").write(runtime);
-        runtime.add(0x1a0).cast::<*mut u8>().write(heap);
-        runtime.add(0x250).write(1);
-        heap.add(0x1c0).cast::<usize>().write(daemon.processor);
-        AtomicU8::from_ptr(heap.add(0x418))
-    };
-
-    let installation = install(&patient()).unwrap();
-    assert_eq!(installation.runtime(), mainspring_vm::Runtime::Art);
-    let scene = endless_scene();
-    is_collection_pending.store(1, SeqCst);
-    daemon.add(Task::Collection);
-    await_hold(Task::Collection);
-    assert_eq!(is_collection_pending.load(SeqCst), 1);
-
-    drop(scene);
-    wait_until(|| is_collection_pending.load(SeqCst) == 0);
-    assert_eq!(Task::Collection.gate().held().count(), 1);
 }
 
 #[test]
@@ -111,30 +70,14 @@ fn tasks_in_one_queue_share_the_limit() {
 }
 
 #[test]
-fn pressure_releases_a_task() {
-    let Some(daemon) = recording_daemon() else { return };
-    let (_installation, _scene) = (install(&patient()).unwrap(), endless_scene());
-    daemon.add(Task::Collection);
-    await_hold(Task::Collection);
-    let _heap_is_full = Task::Collection.gate().pressure();
-    wait_until(|| ran() == [Task::Collection]);
-}
-
-#[test]
-fn dropping_releases_and_restores_and_the_hooks_can_go_in_again() {
-    let Some(daemon) = recording_daemon() else { return };
-    let (before, _scene) = (run_slot(Task::Collection), endless_scene());
-    for round in 1..=3 {
-        let installation = install(&patient()).unwrap();
-        assert!(matches!(install(&patient()), Err(Error::AlreadyInstalled)));
-        assert!(!fn_addr_eq(run_slot(Task::Collection), before));
-        daemon.add(Task::Collection);
-        await_hold(Task::Collection);
-
-        drop(installation);
-        assert!(fn_addr_eq(run_slot(Task::Collection), before));
-        wait_until(|| ran().len() == round);
-    }
+fn one_installation_at_a_time_has_the_slot_and_gives_it_back() {
+    let Some(_daemon) = recording_daemon() else { return };
+    let before = run_slot(Task::Collection);
+    let installation = install(&patient()).unwrap();
+    assert!(matches!(install(&patient()), Err(Error::AlreadyInstalled)));
+    assert!(!fn_addr_eq(run_slot(Task::Collection), before));
+    drop(installation);
+    assert!(fn_addr_eq(run_slot(Task::Collection), before));
 }
 
 #[test]

@@ -85,7 +85,7 @@ pub fn ran() -> Vec<Task> {
     RAN.lock().unwrap().clone()
 }
 
-pub fn zeroes(size: usize) -> *mut u8 {
+fn zeroes(size: usize) -> *mut u8 {
     // SAFETY: any size may be asked for.
     unsafe { libc::calloc(1, size).cast() }
 }
@@ -94,7 +94,7 @@ pub fn zeroes(size: usize) -> *mut u8 {
 /// end of the process.
 #[derive(Clone, Copy)]
 pub struct Daemon {
-    pub processor: usize,
+    processor: usize,
 }
 
 impl Daemon {

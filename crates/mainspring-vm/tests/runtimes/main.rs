@@ -1,4 +1,4 @@
-//! Holds Debian's real libart, and fails open on imitations of it. `mainspring-jni` tests HotSpot.
+//! Holds an unbooted libart, and declines imitations of it. `mainspring-jni` tests booted runtimes.
 
 #![cfg(target_os = "linux")]
 #![expect(unsafe_code)]

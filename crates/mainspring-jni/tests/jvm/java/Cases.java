@@ -1,3 +1,7 @@
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Paths;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
@@ -13,6 +17,11 @@ final class Cases {
     static final long FOREVER = Long.MAX_VALUE;
 
     static final Options PATIENT = new Options().holdLimitMillis(FOREVER);
+
+    static final boolean IS_ART = System.getProperty("java.vm.name").equals("Dalvik");
+
+    /** The task with which a concurrent cycle begins. */
+    static final Task COLLECTOR = IS_ART ? Task.COLLECTION : Task.MARKING;
 
     /** Keeps allocations from being optimized away. */
     static volatile Object sink;
@@ -55,19 +64,44 @@ final class Cases {
         return Mainspring.counters(task).waiting() > 0;
     }
 
+    /** Returns when the collector's own threads have run a cycle. */
+    static void runCycle() {
+        if (IS_ART) {
+            Art.runCycle();
+        } else {
+            System.gc();
+        }
+    }
+
+    /** A figure of /proc/self/status, in megabytes. */
+    static long megabytes(String name) {
+        try {
+            String line = Files.readAllLines(Paths.get("/proc/self/status")).stream()
+                    .filter(it -> it.startsWith(name + ":"))
+                    .findAny().get();
+            return Long.parseLong(line.substring(name.length() + 1).replace("kB", "").trim()) / 1024;
+        } catch (IOException error) {
+            throw new UncheckedIOException(error);
+        }
+    }
+
     /** Starts a concurrent cycle. The thread ends when that has. */
     static Thread startCycle() {
-        Thread cycle = new Thread(System::gc);
+        Thread cycle = new Thread(Cases::runCycle);
         cycle.setDaemon(true);
         cycle.start();
         return cycle;
     }
 
-    /** Starts a cycle during a scene, and returns once its marking waits. */
+    /** Starts a cycle during a scene, and returns once it waits. */
     static Thread heldCycle() {
+        return heldCycle(() -> isHeld(COLLECTOR));
+    }
+
+    static Thread heldCycle(BooleanSupplier isHeld) {
         Thread cycle = startCycle();
-        await("marking wait", () -> isHeld(Task.MARKING));
-        check(cycle.isAlive(), "the cycle ended while its marking was held");
+        await("the collector wait", isHeld);
+        check(cycle.isAlive(), "the cycle ended while it was held");
         return cycle;
     }
 

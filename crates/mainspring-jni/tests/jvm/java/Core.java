@@ -12,9 +12,23 @@ final class Core {
 
     static native boolean seesScroll();
 
-    static native void letMarkingPass();
+    /** Takes the ordinal of a task. */
+    static native void letPass(int task);
 
     static native void panicWhenTheSceneEnds();
+
+    static native boolean installHooks();
+
+    static native boolean isCollectorHeld();
+
+    static native long holdsEndedByBudget();
+
+    /** Installs the hooks and opens an endless scene, with no use of the jar. */
+    static void holdFromRust() {
+        System.loadLibrary("app_core");
+        Cases.check(installHooks(), "Rust could not install the hooks");
+        openPage();
+    }
 
     static void javaScene() {
         try (Scene scene = Scene.enter("scroll 📜", Cases.FOREVER)) {

@@ -24,6 +24,12 @@ final class Exiting {
         Cases.heldCycle();
     }
 
+    /** There is no shutdown hook then, and no valve. */
+    static void returnFromMainWithHooksOfRust() {
+        Core.holdFromRust();
+        Cases.heldCycle(Core::isCollectorHeld);
+    }
+
     static void haltWithCompilersHeld() {
         Cases.checkActive(Mainspring.install(Cases.PATIENT.alsoHold(Task.COMPILATION)));
         Scene.enter("endless", Cases.FOREVER);
@@ -32,7 +38,7 @@ final class Exiting {
     }
 
     static void collectInShutdownHook() {
-        Runtime.getRuntime().addShutdownHook(new Thread(System::gc));
+        Runtime.getRuntime().addShutdownHook(new Thread(Cases::runCycle));
         exit();
     }
 }

@@ -43,7 +43,7 @@ final class Holding {
 
     static void rebuilding() {
         Cases.checkActive(Mainspring.install("app_core", Cases.PATIENT));
-        Core.letMarkingPass();
+        Core.letPass(Task.MARKING.ordinal());
         // G1 rebuilds only for old regions that are partly garbage.
         byte[][] old = new byte[40_000][1000];
         Heap.collectYoung(1);
@@ -116,7 +116,7 @@ final class Holding {
         Cases.checkActive(Mainspring.install());
         Scene.enter("endless", Cases.FOREVER);
         long start = System.nanoTime();
-        System.gc();
+        Cases.runCycle();
         Cases.check(System.nanoTime() - start >= 5_000_000_000L, "the hold ended early");
     }
 

@@ -32,7 +32,7 @@ final class Installing {
                 Cases.checkInactive(Mainspring.status(), "uninstalled");
                 Cases.checkEqual(valves(), 0L);
                 Cases.awaitEnd(cycle);
-                System.gc();
+                Cases.runCycle();
             }
         }
     }
@@ -72,6 +72,7 @@ final class Installing {
         checkThrows(NullPointerException.class, () -> Scene.enter(null, 1));
         checkThrows(IllegalArgumentException.class, () -> Scene.enter("scroll", -1));
         checkThrows(IllegalArgumentException.class, () -> new Options().holdLimitMillis(-1));
+        checkThrows(IllegalArgumentException.class, () -> new Options().memoryBudgetBytes(-1));
         checkThrows(IllegalArgumentException.class, () -> new Options().valve(70));
         checkThrows(IllegalArgumentException.class, () -> new Options().valve(Double.NaN));
     }

@@ -1,5 +1,6 @@
 //! What lines, loops, threads and the program are called, in traces and on the socket.
 
+use std::ffi::OsString;
 use std::panic::Location;
 use std::path::Path;
 use std::{env, fmt, fs};
@@ -17,8 +18,14 @@ impl fmt::Display for Origin {
 }
 
 pub(crate) fn program() -> String {
-    let path = env::args_os().next().unwrap_or_default();
+    let path = env::args_os().next().or_else(first_of_command_line).unwrap_or_default();
     Path::new(&path).file_name().unwrap_or("unnamed".as_ref()).to_string_lossy().into_owned()
+}
+
+/// A shared library on Android is given no arguments. This has the name of the app's process there.
+fn first_of_command_line() -> Option<OsString> {
+    let line = fs::read("/proc/self/cmdline").ok()?;
+    Some(String::from_utf8_lossy(line.split(|&byte| byte == 0).next()?).as_ref().into())
 }
 
 pub(crate) fn of_loop(recording: &Recording) -> String {
@@ -32,4 +39,14 @@ pub(crate) fn of_thread(tid: u32) -> Option<String> {
     }
     let name = fs::read(format!("/proc/self/task/{tid}/comm")).ok()?;
     Some(String::from_utf8_lossy(name.trim_ascii_end()).into_owned())
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_command_line_begins_with_the_programs_name() {
+        assert_eq!(first_of_command_line().unwrap(), env::args_os().next().unwrap());
+    }
 }

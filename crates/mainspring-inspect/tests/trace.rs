@@ -165,6 +165,20 @@ fn barriers_scenes_holds_and_background_work_are_there_whether_ended_or_not() {
 }
 
 #[test]
+fn a_hold_that_the_memory_budget_ended_says_so() {
+    let (main, _clock) = RunLoop::<()>::simulated().unwrap();
+    let (recorder, stage) = (main.record(64).unwrap(), main.stage());
+    let _scroll = stage.scene("scroll", Duration::MAX);
+    let mut hold = stage.gate("heap").with_memory_gauge(|| None).hold(Duration::MAX);
+    _ = hold.poll(Waker::noop());
+    stage.set_memory_budget(0);
+    _ = hold.poll(Waker::noop());
+
+    let trace = Trace::of(&[recorder.read()]);
+    assert_eq!(trace.with("cat", "hold").next().unwrap()["args"]["release"], "memory_budget");
+}
+
+#[test]
 fn what_is_still_running_lasts_until_the_reading() {
     let (main, clock) = RunLoop::<Vec<Recording>>::simulated().unwrap();
     let (recorder, mut recordings) = (main.record(64).unwrap(), Vec::new());

@@ -129,6 +129,7 @@ fn name_of(release: Option<Release>) -> &'static str {
         Some(Release::NoScene) => "no_scene",
         Some(Release::Deadline) => "deadline",
         Some(Release::Pressure) => "pressure",
+        Some(Release::MemoryBudget) => "memory_budget",
         Some(Release::Shutdown) => "shutdown",
         Some(_) => "other",
     }

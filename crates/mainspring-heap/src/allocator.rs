@@ -4,7 +4,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
-use crate::{ledger, pacing};
+use crate::base::{accounting, pacing};
 
 /// Wraps a global allocator, so that the daemon can pace any drop and count all memory.
 ///
@@ -35,7 +35,7 @@ impl<A> PacedAllocator<A> {
 #[inline]
 fn counted(block: *mut u8, bytes: isize) -> *mut u8 {
     if !block.is_null() {
-        ledger::charge_process(bytes);
+        accounting::charge_process(bytes);
     }
     block
 }
@@ -66,7 +66,7 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for PacedAllocator<A> {
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: see above.
         unsafe { self.0.dealloc(block, layout) };
-        ledger::charge_process(-layout.size().cast_signed());
+        accounting::charge_process(-layout.size().cast_signed());
         pacing::count_free();
     }
 }

@@ -1,7 +1,7 @@
 //! Handing values to the daemon, for it to drop.
 
-use crate::gc::{Corpse, burial};
-use crate::{ledger, pacing};
+use crate::base::pacing;
+use crate::daemon::submit;
 
 /// Has this thread's [daemon](crate::Daemon) drop `value`. It takes constant time.
 ///
@@ -22,7 +22,7 @@ use crate::{ledger, pacing};
 /// ```
 #[track_caller]
 pub fn drop_later<T: Send + 'static>(value: T) {
-    drop(submit("drop_later", [value], pacing::count_object));
+    drop(submit("drop_later", [value], pacing::count_free));
 }
 
 /// Like [`drop_later`], but drops a collection's elements one by one, with pauses between them.
@@ -39,33 +39,4 @@ pub fn drop_later<T: Send + 'static>(value: T) {
 #[track_caller]
 pub fn drain_later<C: IntoIterator + Send + 'static>(collection: C) {
     drop(submit("drain_later", collection, pacing::count_element));
-}
-
-/// Passes on the objects that one drop had no time for.
-///
-/// A thread with no frames to keep destroys them itself, rather than outrun the daemon.
-#[cold]
-pub(crate) fn hand_over(corpses: Vec<Corpse>) {
-    let space = ledger::current_space();
-    let is_behind = || space.core().is_some_and(|core| core.is_behind());
-    let refused = if !mainspring_scene::is_loop_thread() && is_behind() {
-        Err(corpses)
-    } else {
-        submit("destroy objects", corpses, pacing::count_object)
-    };
-    if let Err(corpses) = refused {
-        burial::bury_unpaced(space, corpses);
-    }
-}
-
-/// Gives the values back if the daemon has stopped.
-#[track_caller]
-fn submit<C>(name: &'static str, values: C, count: fn()) -> Result<(), C>
-where
-    C: IntoIterator + Send + 'static,
-{
-    match ledger::current_space().core() {
-        Some(core) => core.add_to_backlog(name, values, count),
-        None => Err(values),
-    }
 }

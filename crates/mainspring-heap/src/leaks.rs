@@ -8,10 +8,12 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 use std::{any, fmt};
 
-use crate::daemon::Worker;
-use crate::space::Awake;
-use crate::sync::unpoisoned;
-use crate::{Gc, Reference, ReferenceQueue, panics};
+use crate::base::panics;
+use crate::base::space::NoPause;
+use crate::base::sync::unpoisoned;
+use crate::daemon::{LeakCheck, Shared, Work};
+use crate::gc::Gc;
+use crate::references::{Reference, ReferenceQueue};
 
 /// Is told which objects should now be dead, and reports those that are not.
 ///
@@ -36,10 +38,10 @@ use crate::{Gc, Reference, ReferenceQueue, panics};
 /// eprintln!("{leak}");
 /// ```
 pub struct LeakWatcher {
-    shared: Arc<Shared>,
+    watches: Arc<Watches>,
 }
 
-struct Shared {
+struct Watches {
     grace: Duration,
     on_leak: Box<dyn Fn(Leak) + Send + Sync>,
     deaths: ReferenceQueue<u64>,
@@ -53,24 +55,31 @@ impl LeakWatcher {
     pub fn new(grace: Duration, on_leak: impl Fn(Leak) + Send + Sync + 'static) -> Self {
         let (deaths, watched, issued) = Default::default();
         Self {
-            shared: Arc::new(Shared { grace, on_leak: Box::new(on_leak), deaths, watched, issued }),
+            watches: Arc::new(Watches {
+                grace,
+                on_leak: Box::new(on_leak),
+                deaths,
+                watched,
+                issued,
+            }),
         }
     }
 
     /// Says that `object` should die now, and why. If the daemon has stopped, this does nothing.
     #[track_caller]
     pub fn expect_dead<T: ?Sized>(&self, object: &Gc<T>, reason: impl Into<Cow<'static, str>>) {
-        let shared = &self.shared;
-        let Some(core) = shared.deaths.space().core() else { return };
+        let watches = &self.watches;
+        let Some(daemon) = Shared::of(watches.deaths.space()) else { return };
         let (type_name, origin) = (any::type_name::<T>(), Location::caller());
         let leak = Leak { reason: reason.into(), type_name, origin };
-        let key = shared.issued.fetch_add(1, Ordering::Relaxed);
+        let key = watches.issued.fetch_add(1, Ordering::Relaxed);
 
-        let _awake = Awake::stay();
+        let _no_pause = NoPause::begin();
         // Locked first, so that the key is in the map before it can come off the queue.
-        let mut watched = unpoisoned(shared.watched.lock());
-        let reference = shared.deaths.register(object, key);
-        if core.add_task("leak check", shared.grace, (Arc::downgrade(shared), key), check).is_ok() {
+        let mut watched = unpoisoned(watches.watched.lock());
+        let reference = watches.deaths.register(object, key);
+        let check = Box::new(Check { watches: Arc::downgrade(watches), key });
+        if daemon.add_task("leak check", watches.grace, check, |it| Work::CheckLeak(it)).is_ok() {
             watched.insert(key, (leak, reference));
         }
     }
@@ -81,34 +90,38 @@ impl LeakWatcher {
     /// schedules the check.
     #[track_caller]
     pub fn check_now(&self) {
-        let space = self.shared.deaths.space();
-        let Some(core) = space.core() else { return };
-        let shared = Arc::downgrade(&self.shared);
-        let issued = self.shared.issued.load(Ordering::Relaxed);
-        core.run_now("leak check", move |worker| {
-            worker.collect_thoroughly();
-            let Some(shared) = shared.upgrade() else { return };
-            let keys: Vec<_> = shared.survivors().range(..issued).map(|(&key, _)| key).collect();
+        let space = self.watches.deaths.space();
+        let Some(daemon) = Shared::of(space) else { return };
+        let watches = Arc::downgrade(&self.watches);
+        let issued = self.watches.issued.load(Ordering::Relaxed);
+        daemon.collect_then("leak check", move || {
+            let Some(watches) = watches.upgrade() else { return };
+            let keys: Vec<_> = watches.survivors().range(..issued).map(|(&key, _)| key).collect();
             for key in keys {
-                panics::contain(space, || shared.report_if_alive(key));
+                panics::contain(space, || watches.report_if_alive(key));
             }
         });
     }
 }
 
-fn check((shared, key): (Weak<Shared>, u64), worker: &mut Worker) {
-    worker.deliver_references();
-    let is_alive = shared.upgrade().is_some_and(|shared| shared.survivors().contains_key(&key));
-    // Objects that are closed together share one collection.
-    if is_alive && !worker.has_collected_since_due() {
-        worker.collect_thoroughly();
+struct Check {
+    watches: Weak<Watches>,
+    key: u64,
+}
+
+impl LeakCheck for Check {
+    fn is_alive(&self) -> bool {
+        self.watches.upgrade().is_some_and(|watches| watches.survivors().contains_key(&self.key))
     }
-    if let Some(shared) = shared.upgrade() {
-        shared.report_if_alive(key);
+
+    fn report_if_alive(&self) {
+        if let Some(watches) = self.watches.upgrade() {
+            watches.report_if_alive(self.key);
+        }
     }
 }
 
-impl Shared {
+impl Watches {
     fn report_if_alive(&self, key: u64) {
         let survivor = self.survivors().remove(&key);
         // It cannot be cancelled if it has died just now.
@@ -128,7 +141,7 @@ impl Shared {
 
 impl fmt::Debug for LeakWatcher {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("LeakWatcher").field("grace", &self.shared.grace).finish_non_exhaustive()
+        f.debug_struct("LeakWatcher").field("grace", &self.watches.grace).finish_non_exhaustive()
     }
 }
 

@@ -31,19 +31,17 @@
 //! ```
 
 mod allocator;
+mod base;
+mod constructors;
 mod daemon;
 mod gc;
 mod later;
 mod leaks;
-mod ledger;
 #[cfg(doctest)]
 mod misuse;
-mod pacing;
-mod panics;
+#[cfg(all(test, any(mainspring_loom, mainspring_shuttle)))]
+mod models;
 mod references;
-mod space;
-mod sync;
-mod system;
 
 pub use allocator::PacedAllocator;
 pub use daemon::{Daemon, Entered, ScheduledTask, Stats, Stopped, Visibility, collect};

@@ -5,10 +5,12 @@ use std::fmt;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
+use crate::base::panics;
+use crate::base::space::{NoPause, Space};
+use crate::base::sync::unpoisoned;
+use crate::daemon::{Shared, current_space};
+use crate::gc::Gc;
 use crate::gc::observers::{self, ObserverId};
-use crate::space::{Awake, Space};
-use crate::sync::unpoisoned;
-use crate::{Gc, ledger, panics};
 
 /// Receives a token for each registered object that dies.
 ///
@@ -41,7 +43,7 @@ impl<T: Send + 'static> ReferenceQueue<T> {
     /// An empty queue.
     pub fn new() -> Self {
         let tokens = Tokens { queued: Mutex::default(), arrival: Condvar::new() };
-        Self { space: ledger::current_space(), tokens: Arc::new(tokens) }
+        Self { space: current_space(), tokens: Arc::new(tokens) }
     }
 
     /// Has `token` queued when `object` has died, as long as the guard lives until then.
@@ -49,14 +51,14 @@ impl<T: Send + 'static> ReferenceQueue<T> {
         let (space, tokens) = (self.space, Arc::downgrade(&self.tokens));
         let delivery = Box::new(move || {
             if let Some(tokens) = tokens.upgrade() {
-                let _awake = Awake::stay();
+                let _no_pause = NoPause::begin();
                 unpoisoned(tokens.queued.lock()).push_back(token);
                 tokens.arrival.notify_one();
             }
         });
         let on_death = Box::new(move || {
-            let refused = match space.core() {
-                Some(core) => core.clear_reference(delivery),
+            let refused = match Shared::of(space) {
+                Some(daemon) => daemon.clear_reference(delivery),
                 None => Err(delivery as _),
             };
             if let Err(delivery) = refused {

@@ -3,12 +3,13 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
-use super::core::{Core, Phase};
-use super::queue::Job;
+use super::current_space;
+use super::queue::{Job, Work};
+use super::shared::{Phase, Shared};
 use super::worker::Worker;
-use crate::gc::{burial, round};
-use crate::ledger::{self, Usage};
-use crate::pacing::{self, Paced};
+use crate::base::accounting::{self, Usage};
+use crate::base::pacing::{self, Paced};
+use crate::gc::{destroy, round};
 
 /// How many objects a collection handles between looks at the gate.
 const OBJECTS_PER_LOOK: u32 = 1_024;
@@ -26,33 +27,34 @@ const MAX_THOROUGH_ROUNDS: usize = 16;
 /// On the thread of a daemon, where a destructor may find itself, it requests a collection and does not wait.
 #[track_caller]
 pub fn collect() {
-    let Some(core) = ledger::current_space().core() else { return };
-    if ledger::is_daemon_thread() {
-        return core.change(|state, now| state.request_another_collection(now));
+    let Some(shared) = Shared::of(current_space()) else { return };
+    if accounting::is_daemon_thread() {
+        return shared.change(|state, now| state.request_another_collection(now));
     }
-    core.run_now("collect", Worker::collect_thoroughly);
+    shared.collect_then("collect", || ());
 }
 
-impl Core {
-    /// Has `work` run after what is due, scene or not, unless the daemon has stopped. Waits for it.
+impl Shared {
+    /// Has the daemon collect thoroughly and call `then`, scene or not, unless it has stopped. Waits.
     ///
     /// A daemon's thread cannot wait, so there it is an ordinary task.
     #[track_caller]
-    pub(crate) fn run_now(
-        &self,
-        name: &'static str,
-        work: impl FnOnce(&mut Worker) + Send + 'static,
-    ) {
-        if ledger::is_daemon_thread() {
-            return drop(self.add_task(name, Duration::ZERO, work, |work, worker| work(worker)));
+    pub(crate) fn collect_then(&self, name: &'static str, then: impl FnOnce() + Send + 'static) {
+        if accounting::is_daemon_thread() {
+            return drop(
+                self.add_task(name, Duration::ZERO, then, |then| Work::CollectThen(Box::new(then))),
+            );
         }
-        ledger::settle();
+        accounting::flush();
         // Nothing is sent: the sender is dropped with the job, whatever becomes of that.
         let (done, is_done) = mpsc::channel::<()>();
-        let mut job = Some(Job::new(name, move |worker| {
-            let _done = done;
-            work(worker);
-        }));
+        let mut job = Some(Job::new(
+            name,
+            Work::CollectThen(Box::new(move || {
+                let _done = done;
+                then();
+            })),
+        ));
         self.change(|state, now| {
             state.waiting += 1;
             if let Some(job) = job.take_if(|_| state.phase != Phase::Stopped) {
@@ -68,34 +70,34 @@ impl Core {
 impl Worker {
     /// Runs one round and its destructors. Returns how many objects it found dead.
     pub(super) fn collect(&mut self) -> usize {
-        let space = self.core.space;
-        let (start, own_before, before) = (self.core.now(), ledger::settle(), space.usage());
-        self.core.lock().before_collection();
+        let space = self.shared.space;
+        let (start, own_before, before) = (self.shared.now(), accounting::flush(), space.usage());
+        self.shared.lock().before_collection();
 
         let paced = Paced::begin(space);
         let mut handled = 0_u32;
-        let mut rest = || {
+        let mut checkpoint = || {
             handled = handled.wrapping_add(1);
             if handled.is_multiple_of(OBJECTS_PER_LOOK) {
                 self.yield_to_scenes();
             }
         };
-        let round::Outcome { corpses, traced } = round::run(space, &mut rest);
-        let dead = corpses.len();
-        burial::bury_all(space, corpses, || {
-            pacing::count_object();
-            rest();
+        let round::Outcome { drops, traced } = round::run(space, &mut checkpoint);
+        let dead = drops.len();
+        destroy::all(space, drops, || {
+            pacing::count_free();
+            checkpoint();
         });
         drop(paced);
 
         // What others allocated meanwhile was not looked at, so it does not count as live.
-        let own = ledger::settle();
+        let own = accounting::flush();
         let live = space.bytes_of(Usage {
             objects: before.objects + own.objects.wrapping_sub(own_before.objects),
             process: before.process + own.process.wrapping_sub(own_before.process),
         });
-        let now = self.core.now();
-        let mut state = self.core.lock();
+        let now = self.shared.now();
+        let mut state = self.shared.lock();
         state.footprint.after_collection(live, space.bytes());
         state.counts.add_collection(traced, dead, now - start);
         state.after_collection(now, space);
@@ -103,29 +105,30 @@ impl Worker {
     }
 
     /// Destroys all that is unreachable now, and what that in turn lets go, and tells the queues.
-    pub(crate) fn collect_thoroughly(&mut self) {
-        self.last_thorough = Some(self.core.lock().queue.next_turn(self.core.now()));
+    pub(super) fn collect_thoroughly(&mut self) {
+        self.last_thorough = Some(self.shared.lock().queue.next_position(self.shared.now()));
         for _ in 0..MAX_THOROUGH_ROUNDS {
             self.clear_backlog();
-            if self.collect() == 0 && self.core.lock().queue.backlog() == 0 {
+            if self.collect() == 0 && self.shared.lock().queue.backlog() == 0 {
                 break;
             }
         }
-        self.deliver_references();
+        self.shared.deliver_references();
     }
 
     /// Whether a thorough collection has begun since the running job was scheduled and fell due.
-    pub(crate) fn has_collected_since_due(&self) -> bool {
-        self.last_thorough.is_some_and(|it| it.due >= self.turn.due && it.serial > self.turn.serial)
+    pub(super) fn has_collected_since_due(&self) -> bool {
+        self.last_thorough
+            .is_some_and(|it| it.due >= self.position.due && it.serial > self.position.serial)
     }
 
     /// Drops the values that are waiting now, but not those that come meanwhile.
     fn clear_backlog(&mut self) {
-        let waiting = self.core.lock().queue.backlog();
+        let waiting = self.shared.lock().queue.backlog();
         for _ in 0..waiting {
             self.yield_to_scenes();
-            let Some((turn, job)) = self.core.lock().queue.pop_backlog() else { return };
-            self.perform(turn, job);
+            let Some((position, job)) = self.shared.lock().queue.pop_backlog() else { return };
+            self.perform(position, job);
         }
     }
 }

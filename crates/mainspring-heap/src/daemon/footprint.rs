@@ -1,7 +1,5 @@
 //! How far the heap may grow before something is done about it. This is arithmetic only.
 
-use super::Visibility;
-
 const MB: usize = 1 << 20;
 
 /// The room above the live bytes is two thirds of them, within these bounds...
@@ -16,9 +14,19 @@ const MIN_LEAD: usize = 128 * 1024;
 /// What stands in for the limit at launch, if there is none.
 const LAUNCH_TARGET: usize = 256 * MB;
 
+/// Whether the user can see the program, for [`Daemon::set_visibility`](crate::Daemon::set_visibility).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Visibility {
+    /// Frames matter more than memory. A daemon starts like this.
+    Foreground,
+    /// Memory matters more than frames.
+    Background,
+}
+
 /// How far the raised target of the launch has come down.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Launch {
+pub(crate) enum Launch {
     Raised,
     Lowered,
     Over,

@@ -2,11 +2,12 @@
 
 #![forbid(unsafe_code)]
 
-mod chores;
+mod backlog;
+mod builtin_tasks;
 mod collecting;
-mod core;
 mod footprint;
 mod queue;
+mod shared;
 mod stats;
 mod task;
 mod worker;
@@ -19,15 +20,19 @@ use std::{fmt, io, mem};
 
 use mainspring_scene::Stage;
 
+pub(crate) use self::backlog::submit;
 pub use self::collecting::collect;
-pub(crate) use self::core::Core;
-use self::core::Phase;
+pub use self::footprint::Visibility;
+pub(crate) use self::queue::{LeakCheck, Work};
+use self::shared::Phase;
+pub(crate) use self::shared::Shared;
 pub use self::stats::Stats;
 pub use self::task::{ScheduledTask, Stopped};
-pub(crate) use self::worker::Worker;
-use crate::space::{self, Space};
-use crate::sync::unpoisoned;
-use crate::{ledger, pacing};
+use self::worker::Worker;
+use crate::base::space::{self, Space};
+use crate::base::sync::unpoisoned;
+use crate::base::{accounting, pacing};
+use crate::gc::handover;
 
 /// As much as a main thread has, since the daemon runs destructors that were written for one.
 const STACK_SIZE: usize = 8 << 20;
@@ -63,18 +68,8 @@ const STACK_SIZE: usize = 8 << 20;
 /// # Ok::<(), std::io::Error>(())
 /// ```
 pub struct Daemon {
-    core: Arc<Core>,
+    shared: Arc<Shared>,
     thread: Mutex<Option<JoinHandle<()>>>,
-}
-
-/// Whether the user can see the program, for [`Daemon::set_visibility`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Visibility {
-    /// Frames matter more than memory. A daemon starts like this.
-    Foreground,
-    /// Memory matters more than frames.
-    Background,
 }
 
 impl Daemon {
@@ -88,7 +83,7 @@ impl Daemon {
     pub fn global() -> &'static Self {
         static DAEMON: LazyLock<Daemon> = LazyLock::new(|| {
             let daemon = Daemon::start(&Stage::real(), true).expect("cannot start the heap daemon");
-            space::GLOBAL.get_or_init(|| daemon.core.space);
+            space::GLOBAL.get_or_init(|| daemon.shared.space);
             daemon
         });
         &DAEMON
@@ -106,12 +101,13 @@ impl Daemon {
     }
 
     fn start(stage: &Stage, is_global: bool) -> io::Result<Self> {
-        let core = Arc::new(Core::new(stage.gate("heap"), is_global));
+        handover::install(&backlog::ToDaemon);
+        let shared = Arc::new(Shared::new(stage.gate("heap"), is_global));
         let builder = thread::Builder::new().name("heap-daemon".into()).stack_size(STACK_SIZE);
-        let shared = Arc::clone(&core);
-        let thread = builder.spawn(|| Worker::main(shared))?;
-        core.space.attach(&core, thread.thread());
-        Ok(Self { core, thread: Mutex::new(Some(thread)) })
+        let for_thread = Arc::clone(&shared);
+        let thread = builder.spawn(|| Worker::main(for_thread))?;
+        shared.attach(thread.thread());
+        Ok(Self { shared, thread: Mutex::new(Some(thread)) })
     }
 
     /// Makes this the calling thread's daemon, until the guard is dropped.
@@ -119,7 +115,7 @@ impl Daemon {
     /// New objects then go in its heap, and [`drop_later`](crate::drop_later) and [`collect`] go to
     /// it. An object stays in the heap where it was made. A cycle that spans two heaps leaks.
     pub fn enter(&self) -> Entered<'_> {
-        Entered { before: ledger::replace_space(Some(self.core.space)), borrow: PhantomData }
+        Entered { before: accounting::replace_space(Some(self.shared.space)), borrow: PhantomData }
     }
 
     /// Has the daemon call `task` after `delay`, once the gate lets it.
@@ -140,21 +136,24 @@ impl Daemon {
     where
         F: FnOnce() + Send + 'static,
     {
-        let serial = self.core.add_task(name, delay, task, |task, _| task()).map_err(Stopped)?;
-        Ok(ScheduledTask::new(&self.core, serial))
+        let serial = self
+            .shared
+            .add_task(name, delay, task, |task| Work::Call(Box::new(task)))
+            .map_err(Stopped)?;
+        Ok(ScheduledTask::new(&self.shared, serial))
     }
 
     /// Keeps `value` until the start-up is completed, and then drops it as `drop_later` would.
     #[track_caller]
     pub fn drop_after_startup<T: Send + 'static>(&self, value: T) {
-        if let Err(value) = self.core.keep_for_startup(value) {
-            drop(self.core.add_to_backlog("drop_after_startup", [value], pacing::count_object));
+        if let Err(value) = self.shared.keep_for_startup(value) {
+            drop(self.shared.add_to_backlog("drop_after_startup", [value], pacing::count_free));
         }
     }
 
     /// Says that the start-up is completed. Otherwise it is, 5 s after the daemon started.
     pub fn complete_startup(&self) {
-        self.core.change(|state, now| state.hasten_startup(now));
+        self.shared.change(|state, now| state.hasten_startup(now));
     }
 
     /// Says whether the user can see the program.
@@ -162,7 +161,7 @@ impl Daemon {
     /// After 5 s in the background, the daemon collects thoroughly, and from then on gives the heap
     /// a third of the room. Saying so again restarts those 5 s. The foreground takes effect at once.
     pub fn set_visibility(&self, visibility: Visibility) {
-        self.core.change(|state, now| state.set_visibility(visibility, now));
+        self.shared.change(|state, now| state.set_visibility(visibility, now));
     }
 
     /// Sets the [size](Stats::bytes) at which the daemon's work passes the gate, scene or not.
@@ -173,38 +172,38 @@ impl Daemon {
     ///
     /// A slowed thread sleeps inside an allocation, with any locks that it holds.
     pub fn set_memory_limit(&self, bytes: Option<usize>) {
-        self.core.change(|state, _| state.footprint.limit = bytes);
+        self.shared.change(|state, _| state.footprint.limit = bytes);
     }
 
     /// Sets how many values may wait to be dropped before they pass the gate. At first it is 1,024.
     ///
     /// At twice as many, the daemon also stops pausing between frees.
     pub fn set_backlog_limit(&self, values: usize) {
-        self.core.change(|state, _| state.backlog_limit = values);
+        self.shared.change(|state, _| state.backlog_limit = values);
     }
 
     /// Sets how long past its due time scenes may hold a task. At first it is 5 s.
     ///
     /// A task that is at the gate already keeps its deadline.
     pub fn set_hold_limit(&self, limit: Duration) {
-        self.core.change(|state, _| state.hold_limit = limit);
+        self.shared.change(|state, _| state.hold_limit = limit);
     }
 
     /// Sets how free memory is returned to the kernel, for an allocator other than the system's.
     ///
     /// At first it is `malloc_trim` with glibc, `M_PURGE` on Android, and nothing elsewhere.
     pub fn set_trim(&self, trim: impl Fn() + Send + Sync + 'static) {
-        drop(self.core.change(|state, _| mem::replace(&mut state.trim, Arc::new(trim))));
+        drop(self.shared.change(|state, _| mem::replace(&mut state.trim, Arc::new(trim))));
     }
 
     /// Its sizes and counters, now.
     pub fn stats(&self) -> Stats {
-        Stats::of(&self.core)
+        Stats::of(&self.shared)
     }
 
     /// The stage that it belongs to.
     pub fn stage(&self) -> &Stage {
-        self.core.gate.stage()
+        self.shared.gate.stage()
     }
 
     /// Waits until the daemon has done all that is due and that the gate lets pass. It is for tests.
@@ -212,9 +211,9 @@ impl Daemon {
     /// Call it after moving a simulated clock, which does not by itself wake an idle daemon. On the
     /// thread of any daemon it returns at once.
     pub fn catch_up(&self) {
-        ledger::settle();
-        if !ledger::is_daemon_thread() {
-            self.core.catch_up();
+        accounting::flush();
+        if !accounting::is_daemon_thread() {
+            self.shared.catch_up();
         }
     }
 
@@ -224,17 +223,19 @@ impl Daemon {
     /// refused, each thread does its own dropping, and cycles leak as with `Arc`. Nothing stops the
     /// global daemon unasked, so a program whose last destructors matter calls this as it exits.
     pub fn stop(&self) {
-        self.core.change(|state, _| state.phase = state.phase.max(Phase::Stopping));
-        if !ledger::is_daemon_thread() {
+        self.shared.change(|state, _| state.phase = state.phase.max(Phase::Stopping));
+        if !accounting::is_daemon_thread() {
             // A second caller waits for the lock, and so for the thread too.
             let mut thread = unpoisoned(self.thread.lock());
             _ = thread.take().map(JoinHandle::join);
         }
     }
+}
 
-    pub(crate) fn space(&self) -> &'static Space {
-        self.core.space
-    }
+/// The space of this thread's daemon. It starts the global one if need be.
+#[inline]
+pub(crate) fn current_space() -> &'static Space {
+    accounting::space_or(|| Daemon::global().shared.space)
 }
 
 impl Drop for Daemon {
@@ -245,7 +246,7 @@ impl Drop for Daemon {
 
 impl fmt::Debug for Daemon {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let phase = self.core.lock().phase;
+        let phase = self.shared.lock().phase;
         f.debug_struct("Daemon").field("stage", self.stage()).field("phase", &phase).finish()
     }
 }
@@ -266,7 +267,7 @@ impl Entered<'_> {
 
 impl Drop for Entered<'_> {
     fn drop(&mut self) {
-        ledger::replace_space(self.before);
+        accounting::replace_space(self.before);
     }
 }
 

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::panic::Location;
 use std::time::Instant;
 
-use super::worker::Worker;
+use super::footprint::Launch;
+use crate::base::space::Space;
+use crate::gc::destroy;
 
 /// Never reused. It also orders the jobs that are due at the same time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -12,7 +14,7 @@ pub(crate) struct Serial(u64);
 
 /// A job's place in the order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Turn {
+pub(super) struct Position {
     pub(super) due: Instant,
     pub(super) serial: Serial,
 }
@@ -24,41 +26,80 @@ pub(super) type Origin = &'static Location<'static>;
 pub(super) struct Job {
     pub(super) name: &'static str,
     pub(super) origin: Origin,
-    pub(super) work: Box<dyn FnOnce(&mut Worker) + Send>,
+    pub(super) work: Work,
+}
+
+/// What a job does. The worker gives each its meaning.
+pub(crate) enum Work {
+    /// A user's task.
+    Call(Box<dyn FnOnce() + Send>),
+    /// Drops values, at the daemon's pace.
+    Free(Box<dyn FnOnce(&'static Space) + Send>),
+    Collect,
+    /// Collects thoroughly, and then calls the closure.
+    CollectThen(Box<dyn FnOnce() + Send>),
+    CheckLeak(Box<dyn LeakCheck>),
+    Trim(TrimRequest),
+    EnterBackground,
+    LowerLaunchTarget(Launch),
+    DeliverReferences,
+    CompleteStartup,
+}
+
+/// An object whose grace is over.
+pub(crate) trait LeakCheck: Send {
+    fn is_alive(&self) -> bool;
+    fn report_if_alive(&self);
+}
+
+/// The heap as it was when a trim was requested, which tells later whether it has been idle.
+#[derive(Clone, Copy)]
+pub(crate) struct TrimRequest {
+    pub(super) bytes: usize,
+    pub(super) collections: u64,
+    /// How many times scenes have put it off.
+    pub(super) delays: u32,
+}
+
+impl Work {
+    /// Drops `values` one by one, and calls `count` after each.
+    pub(super) fn free<C: IntoIterator + Send + 'static>(values: C, count: fn()) -> Self {
+        Self::Free(Box::new(move |space| destroy::all(space, values, count)))
+    }
 }
 
 impl Job {
     #[track_caller]
-    pub(super) fn new(name: &'static str, work: impl FnOnce(&mut Worker) + Send + 'static) -> Self {
-        Self { name, origin: Location::caller(), work: Box::new(work) }
+    pub(super) fn new(name: &'static str, work: Work) -> Self {
+        Self { name, origin: Location::caller(), work }
     }
 }
 
 #[derive(Default)]
 pub(super) struct Queue {
-    tasks: BTreeMap<Turn, Job>,
+    tasks: BTreeMap<Position, Job>,
     due_times: HashMap<Serial, Instant>,
     /// Values to drop. Each is due when it comes, so they stay in order at no cost.
-    backlog: VecDeque<(Turn, Job)>,
+    backlog: VecDeque<(Position, Job)>,
     issued: u64,
 }
 
 impl Queue {
-    /// The turn of a job that is added now and is due at `due`.
-    pub(super) fn next_turn(&mut self, due: Instant) -> Turn {
+    /// The position of a job that is added now and is due at `due`.
+    pub(super) fn next_position(&mut self, due: Instant) -> Position {
         self.issued += 1;
-        Turn { due, serial: Serial(self.issued) }
+        Position { due, serial: Serial(self.issued) }
     }
 
     pub(super) fn add_task(&mut self, due: Instant, job: Job) -> Serial {
-        let turn = self.next_turn(due);
-        self.insert(turn, job);
-        turn.serial
+        let position = self.next_position(due);
+        self.insert(position, job);
+        position.serial
     }
 
     pub(super) fn add_to_backlog(&mut self, now: Instant, job: Job) {
-        let turn = self.next_turn(now);
-        self.backlog.push_back((turn, job));
+        let position = self.next_position(now);
+        self.backlog.push_back((position, job));
     }
 
     pub(super) fn due_time(&self, serial: Serial) -> Option<Instant> {
@@ -67,28 +108,28 @@ impl Queue {
 
     pub(super) fn remove_task(&mut self, serial: Serial) -> Option<Job> {
         let due = self.due_times.remove(&serial)?;
-        self.tasks.remove(&Turn { due, serial })
+        self.tasks.remove(&Position { due, serial })
     }
 
     /// Says whether the task was still pending.
     pub(super) fn retime(&mut self, serial: Serial, due: Instant) -> bool {
-        self.remove_task(serial).map(|job| self.insert(Turn { due, serial }, job)).is_some()
+        self.remove_task(serial).map(|job| self.insert(Position { due, serial }, job)).is_some()
     }
 
-    /// The turn of the first job, and the line that scheduled it.
-    pub(super) fn first(&self) -> Option<(Turn, Origin)> {
+    /// The position of the first job, and the line that scheduled it.
+    pub(super) fn first(&self) -> Option<(Position, Origin)> {
         let (task, value) = (self.tasks.first_key_value(), self.backlog.front());
-        let firsts = task.into_iter().chain(value.map(|(turn, job)| (turn, job)));
-        firsts.min_by_key(|&(turn, _)| turn).map(|(&turn, job)| (turn, job.origin))
+        let firsts = task.into_iter().chain(value.map(|(position, job)| (position, job)));
+        firsts.min_by_key(|&(position, _)| position).map(|(&position, job)| (position, job.origin))
     }
 
-    /// Takes the job of `turn`, unless that is no longer the first.
-    pub(super) fn take_first(&mut self, turn: Turn) -> Option<Job> {
-        self.first().filter(|&(first, _)| first == turn)?;
-        self.remove_task(turn.serial).or_else(|| Some(self.pop_backlog()?.1))
+    /// Takes the job of `position`, unless that is no longer the first.
+    pub(super) fn take_first(&mut self, position: Position) -> Option<Job> {
+        self.first().filter(|&(first, _)| first == position)?;
+        self.remove_task(position.serial).or_else(|| Some(self.pop_backlog()?.1))
     }
 
-    pub(super) fn pop_backlog(&mut self) -> Option<(Turn, Job)> {
+    pub(super) fn pop_backlog(&mut self) -> Option<(Position, Job)> {
         self.backlog.pop_front()
     }
 
@@ -100,8 +141,8 @@ impl Queue {
         self.backlog.len()
     }
 
-    fn insert(&mut self, turn: Turn, job: Job) {
-        self.due_times.insert(turn.serial, turn.due);
-        self.tasks.insert(turn, job);
+    fn insert(&mut self, position: Position, job: Job) {
+        self.due_times.insert(position.serial, position.due);
+        self.tasks.insert(position, job);
     }
 }

@@ -3,8 +3,8 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use super::core::Core;
-use crate::ledger;
+use super::shared::Shared;
+use crate::base::accounting;
 
 macro_rules! stats {
     ($($(#[$doc:meta])* $name:ident: $type:ty,)*) => {
@@ -65,9 +65,9 @@ stats! {
 }
 
 impl Stats {
-    pub(super) fn of(core: &Core) -> Self {
-        ledger::settle();
-        let (space, state) = (core.space, core.lock());
+    pub(super) fn of(shared: &Shared) -> Self {
+        accounting::flush();
+        let (space, state) = (shared.space, shared.lock());
         Self {
             bytes: space.bytes(),
             live_bytes: state.footprint.live,

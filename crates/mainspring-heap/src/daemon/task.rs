@@ -5,8 +5,8 @@ use std::fmt;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use super::core::{Core, after};
 use super::queue::Serial;
+use super::shared::{Shared, after};
 
 /// A task that is waiting to run, from [`Daemon::schedule`](crate::Daemon::schedule).
 ///
@@ -24,35 +24,35 @@ use super::queue::Serial;
 #[derive(Debug)]
 #[must_use = "the task is cancelled when this is dropped; `detach` lets it run"]
 pub struct ScheduledTask {
-    core: Weak<Core>,
+    shared: Weak<Shared>,
     serial: Serial,
 }
 
 impl ScheduledTask {
-    pub(super) fn new(core: &Arc<Core>, serial: Serial) -> Self {
-        Self { core: Arc::downgrade(core), serial }
+    pub(super) fn new(shared: &Arc<Shared>, serial: Serial) -> Self {
+        Self { shared: Arc::downgrade(shared), serial }
     }
 
     /// When it is due on the stage's clock, unless it has begun or been cancelled.
     pub fn due(&self) -> Option<Instant> {
-        self.core.upgrade()?.lock().queue.due_time(self.serial)
+        self.shared.upgrade()?.lock().queue.due_time(self.serial)
     }
 
     /// Makes it due `delay` from now. Says whether it was still waiting; if not, nothing changes.
     pub fn reschedule(&self, delay: Duration) -> bool {
-        let Some(core) = self.core.upgrade() else { return false };
-        core.change(|state, now| state.queue.retime(self.serial, after(now, delay)))
+        let Some(shared) = self.shared.upgrade() else { return false };
+        shared.change(|state, now| state.queue.retime(self.serial, after(now, delay)))
     }
 
     /// Drops its closure here, unrun. Says whether it was still waiting.
     pub fn cancel(&self) -> bool {
-        let Some(core) = self.core.upgrade() else { return false };
-        core.change(|state, _| state.queue.remove_task(self.serial)).is_some()
+        let Some(shared) = self.shared.upgrade() else { return false };
+        shared.change(|state, _| state.queue.remove_task(self.serial)).is_some()
     }
 
     /// Gives up the guard, and lets the task run.
     pub fn detach(mut self) {
-        self.core = Weak::new();
+        self.shared = Weak::new();
     }
 }
 

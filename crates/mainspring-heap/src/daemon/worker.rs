@@ -9,30 +9,30 @@ use std::time::Instant;
 
 use mainspring_scene::{Hold, HoldState, Pressure};
 
-use super::core::{Core, Phase, after};
-use super::queue::{Job, Origin, Turn};
-use crate::gc::{Suspects, burial};
-use crate::pacing::Paced;
-use crate::space::Awake;
-use crate::{ledger, panics, system};
+use super::queue::{Job, Origin, Position, Work};
+use super::shared::{Phase, Shared, after};
+use crate::base::pacing::Paced;
+use crate::base::space::{NoPause, Space};
+use crate::base::{accounting, panics, system};
+use crate::gc::suspects;
 
-pub(crate) struct Worker {
-    pub(super) core: Arc<Core>,
+pub(super) struct Worker {
+    pub(super) shared: Arc<Shared>,
     waker: Waker,
     pressure: Option<Pressure>,
-    /// The turn of the job that is running.
-    pub(super) turn: Turn,
+    /// The position of the job that is running.
+    pub(super) position: Position,
     /// The line that scheduled it.
     origin: Origin,
     /// When the latest thorough collection began.
-    pub(super) last_thorough: Option<Turn>,
+    pub(super) last_thorough: Option<Position>,
     /// The heap's size when the daemon last woke.
     bytes_at_wake: usize,
 }
 
 /// What the daemon saw when it last looked at its state.
-struct Outlook {
-    first: Option<(Turn, Origin)>,
+struct Snapshot {
+    first: Option<(Position, Origin)>,
     is_stopping: bool,
     asked: u64,
 }
@@ -46,46 +46,58 @@ impl Wake for Unparker {
 }
 
 impl Worker {
-    pub(super) fn main(core: Arc<Core>) {
-        core.space.attach(&core, &thread::current());
-        ledger::become_daemon_of(core.space);
+    pub(super) fn main(shared: Arc<Shared>) {
+        shared.attach(&thread::current());
+        accounting::become_daemon_of(shared.space);
         system::lower_priority();
         let waker = Arc::new(Unparker(thread::current())).into();
-        let turn = core.lock().queue.next_turn(core.now());
-        let (space, bytes_at_wake) = (core.space, core.space.bytes());
+        let position = shared.lock().queue.next_position(shared.now());
+        let (space, bytes_at_wake) = (shared.space, shared.space.bytes());
         let origin = Location::caller();
-        let mut worker =
-            Self { core, waker, pressure: None, turn, origin, last_thorough: None, bytes_at_wake };
+        let mut worker = Self {
+            shared,
+            waker,
+            pressure: None,
+            position,
+            origin,
+            last_thorough: None,
+            bytes_at_wake,
+        };
         // A stage's wakers and listeners are user code too, and are called outside any job.
         while !panics::contain(space, || worker.serve()) {}
-        Suspects::close(space);
-        ledger::settle();
+        suspects::close(space);
+        accounting::flush();
         worker.pressure = None;
-        worker.core.answer(u64::MAX);
+        worker.shared.answer(u64::MAX);
     }
 
     fn serve(&mut self) {
-        let mut held: Option<(Turn, Hold)> = None;
+        let mut held: Option<(Position, Hold)> = None;
         loop {
-            let Outlook { first, is_stopping, asked } = self.look();
-            let due = first.filter(|(turn, _)| is_stopping || turn.due <= self.core.now());
-            held.take_if(|(held, _)| due.is_none_or(|(turn, _)| turn != *held));
-            let Some((turn, origin)) = due else {
+            let Snapshot { first, is_stopping, asked } = self.look();
+            let due =
+                first.filter(|(position, _)| is_stopping || position.due <= self.shared.now());
+            held.take_if(|(held, _)| due.is_none_or(|(position, _)| position != *held));
+            let Some((position, origin)) = due else {
                 if !is_stopping {
-                    self.sleep(asked, first.map(|(turn, _)| turn.due));
+                    self.sleep(asked, first.map(|(position, _)| position.due));
                 } else if self.finish() {
                     return;
                 }
                 continue;
             };
-            match held.get_or_insert_with(|| (turn, self.hold(turn, origin))).1.poll(&self.waker) {
+            match held
+                .get_or_insert_with(|| (position, self.hold(position, origin)))
+                .1
+                .poll(&self.waker)
+            {
                 HoldState::Until(time) => self.sleep(asked, Some(time)),
                 HoldState::Released(_) => {
                     held = None;
-                    let job = self.core.lock().queue.take_first(turn);
+                    let job = self.shared.lock().queue.take_first(position);
                     if let Some(job) = job {
-                        (self.turn, self.origin) = (turn, origin);
-                        self.perform(turn, job);
+                        (self.position, self.origin) = (position, origin);
+                        self.perform(position, job);
                     }
                 }
             }
@@ -96,16 +108,16 @@ impl Worker {
     ///
     /// It does not unwind, even if another waiter's waker does: a round would leak all that it had pinned.
     pub(super) fn yield_to_scenes(&mut self) {
-        panics::contain(self.core.space, || self.wait_at_gate());
+        panics::contain(self.shared.space, || self.wait_at_gate());
     }
 
     fn wait_at_gate(&mut self) {
         // The job may be paced, and the stage frees memory under a lock that the loop needs.
-        let _awake = Awake::stay();
-        if self.core.gate.is_open() {
+        let _no_pause = NoPause::begin();
+        if self.shared.gate.is_open() {
             return;
         }
-        let mut hold = self.hold(self.turn, self.origin);
+        let mut hold = self.hold(self.position, self.origin);
         loop {
             let asked = self.look().asked;
             let HoldState::Until(time) = hold.poll(&self.waker) else { return };
@@ -114,16 +126,19 @@ impl Worker {
     }
 
     /// The limit counts from the due time, so a hundred jobs wait no longer than one.
-    fn hold(&self, turn: Turn, origin: Origin) -> Hold {
-        let deadline = after(turn.due, self.core.lock().hold_limit);
-        self.core.gate.hold(deadline.saturating_duration_since(self.core.now())).with_origin(origin)
+    fn hold(&self, position: Position, origin: Origin) -> Hold {
+        let deadline = after(position.due, self.shared.lock().hold_limit);
+        self.shared
+            .gate
+            .hold(deadline.saturating_duration_since(self.shared.now()))
+            .with_origin(origin)
     }
 
     /// Acts on the heap's size, and asks to be woken at the next size that would matter.
-    fn look(&mut self) -> Outlook {
-        let space = self.core.space;
-        ledger::settle();
-        let mut state = self.core.lock();
+    fn look(&mut self) -> Snapshot {
+        let space = self.shared.space;
+        accounting::flush();
+        let mut state = self.shared.lock();
         let (threshold, ceiling) = (state.footprint.threshold(), state.footprint.ceiling());
         // Asked for first, so that growth from now on is either seen below or wakes the daemon.
         space.wake_at.store(0, Ordering::SeqCst);
@@ -132,47 +147,75 @@ impl Worker {
         space.wake_at.store(next_level.unwrap_or(usize::MAX), Ordering::SeqCst);
         space.hurry_at.store(state.footprint.hurry_at(self.bytes_at_wake), Ordering::Relaxed);
         if bytes >= threshold {
-            state.request_collection(self.core.now());
+            state.request_collection(self.shared.now());
         }
         let (first, is_stopping) = (state.queue.first(), state.phase != Phase::Running);
-        let (outlook, is_pressed) =
-            (Outlook { first, is_stopping, asked: state.asked }, state.is_pressed(bytes));
+        let (snapshot, is_pressed) =
+            (Snapshot { first, is_stopping, asked: state.asked }, state.is_pressed(bytes));
         drop(state);
 
         let kept = self.pressure.take();
-        self.pressure = is_pressed.then(|| kept.unwrap_or_else(|| self.core.gate.pressure()));
-        outlook
+        self.pressure = is_pressed.then(|| kept.unwrap_or_else(|| self.shared.gate.pressure()));
+        snapshot
     }
 
     /// A job may use up the wake-up with a `park` of its own, but the daemon looks again after each.
     fn sleep(&mut self, asked: u64, until: Option<Instant>) {
-        self.core.answer(asked);
-        match until.filter(|_| !self.core.space.is_simulated) {
+        self.shared.answer(asked);
+        match until.filter(|_| !self.shared.space.is_simulated) {
             Some(time) => thread::park_timeout(time.saturating_duration_since(Instant::now())),
             None => thread::park(),
         }
-        self.bytes_at_wake = self.core.space.bytes();
+        self.bytes_at_wake = self.shared.space.bytes();
     }
 
-    pub(super) fn perform(&mut self, turn: Turn, Job { name, origin, work }: Job) {
-        let core = Arc::clone(&self.core);
-        let run = || panics::contain(core.space, || work(self));
-        core.gate.record_work(name, origin, turn.due, run);
+    pub(super) fn perform(&mut self, position: Position, Job { name, origin, work }: Job) {
+        let shared = Arc::clone(&self.shared);
+        let run = || panics::contain(shared.space, || self.run(work));
+        shared.gate.record_work(name, origin, position.due, run);
     }
 
-    /// Drops `values` at the daemon's pace, and calls `count` after each.
-    pub(super) fn free<C: IntoIterator>(&mut self, values: C, count: fn()) {
-        let _paced = Paced::begin(self.core.space);
-        burial::bury_all(self.core.space, values, count);
-        let mut state = self.core.lock();
+    fn run(&mut self, work: Work) {
+        match work {
+            Work::Call(task) => task(),
+            Work::Free(free) => self.free(free),
+            Work::Collect => _ = self.collect(),
+            Work::CollectThen(then) => {
+                self.collect_thoroughly();
+                then();
+            }
+            Work::CheckLeak(check) => {
+                self.shared.deliver_references();
+                // Objects that are closed together share one collection.
+                if check.is_alive() && !self.has_collected_since_due() {
+                    self.collect_thoroughly();
+                }
+                check.report_if_alive();
+            }
+            Work::Trim(request) => self.shared.trim_if_idle(request),
+            Work::EnterBackground => {
+                if self.shared.enter_background(self.position.serial) {
+                    self.collect_thoroughly();
+                }
+            }
+            Work::LowerLaunchTarget(step) => self.shared.lock().footprint.launch = step,
+            Work::DeliverReferences => self.shared.deliver_references(),
+            Work::CompleteStartup => self.shared.complete_startup(),
+        }
+    }
+
+    fn free(&mut self, free: impl FnOnce(&'static Space)) {
+        let _paced = Paced::begin(self.shared.space);
+        free(self.shared.space);
+        let mut state = self.shared.lock();
         state.counts.drops += 1;
-        state.request_trim(self.core.now(), self.core.space);
+        state.request_trim(self.shared.now(), self.shared.space);
     }
 
     /// Collects for the last time. Says whether that left nothing more to do.
     fn finish(&mut self) -> bool {
         self.collect_thoroughly();
-        let mut state = self.core.lock();
+        let mut state = self.shared.lock();
         if state.queue.first().is_none() {
             state.phase = Phase::Stopped;
         }

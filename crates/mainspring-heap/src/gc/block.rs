@@ -10,9 +10,9 @@ use std::ptr::{self, NonNull};
 
 use super::state::{AtomicState, LEAF, State};
 use super::{Trace, Tracer};
-use crate::ledger;
-use crate::space::Space;
-use crate::sync::{AtomicPtr, Ordering};
+use crate::base::accounting;
+use crate::base::space::Space;
+use crate::base::sync::{AtomicPtr, Ordering};
 
 /// What a value must be, since the daemon traces it and may destroy it, at any time.
 pub(super) trait Value: Trace + Send + Sync + 'static {}
@@ -115,18 +115,21 @@ unsafe fn length_of<T>(first: NonNull<T>) -> NonNull<usize> {
     unsafe { first.cast::<SliceHeader>().sub(1).cast() }
 }
 
-/// Allocates an object in this thread's space. Returns the place for its value.
+/// Allocates an object in `space`. Returns the place for its value.
 #[inline]
-pub(super) fn allocate<T: Value>(state: State) -> NonNull<T> {
+pub(super) fn allocate<T: Value>(space: &'static Space, state: State) -> NonNull<T> {
     let state = if needs_drop::<T>() { state } else { state.with(LEAF) };
-    allocate_block(Block::of::<Header>(Layout::new::<T>()), state, &T::VTABLE).cast()
+    allocate_block(space, Block::of::<Header>(Layout::new::<T>()), state, &T::VTABLE).cast()
 }
 
 /// Allocates an object with one handle, and moves `elements` into it.
-pub(super) fn allocate_slice<T: Value>(mut elements: Vec<T>) -> NonNull<[T]> {
+pub(super) fn allocate_slice<T: Value>(
+    space: &'static Space,
+    mut elements: Vec<T>,
+) -> NonNull<[T]> {
     let len = elements.len();
     let state = if needs_drop::<T>() { State::UNIQUE } else { State::UNIQUE.with(LEAF) };
-    let first = allocate_block(slice_block::<T>(len), state, &<[T]>::VTABLE).cast::<T>();
+    let first = allocate_block(space, slice_block::<T>(len), state, &<[T]>::VTABLE).cast::<T>();
     // SAFETY: the block is new, and has room for the length and the elements. The vector forgets
     // them, so they are moved and not copied.
     unsafe {
@@ -138,8 +141,13 @@ pub(super) fn allocate_slice<T: Value>(mut elements: Vec<T>) -> NonNull<[T]> {
 }
 
 #[inline]
-fn allocate_block(block: Block, state: State, vtable: &'static VTable) -> NonNull<u8> {
-    let space = ledger::charge_object(block.layout.size());
+fn allocate_block(
+    space: &'static Space,
+    block: Block,
+    state: State,
+    vtable: &'static VTable,
+) -> NonNull<u8> {
+    accounting::charge_object(space, block.layout.size());
     // SAFETY: the layout includes a header, so its size is not zero.
     let start = NonNull::new(unsafe { alloc::alloc(block.layout) });
     let start = start.unwrap_or_else(|| alloc::handle_alloc_error(block.layout));
@@ -173,6 +181,6 @@ pub(super) unsafe fn free(header: NonNull<Header>) {
         let Block { layout, value_offset } = (header.as_ref().vtable.block)(header);
         let space = &*header.read().link.load(Ordering::Relaxed).cast::<Space>();
         alloc::dealloc(header.add(1).cast::<u8>().sub(value_offset).as_ptr(), layout);
-        ledger::refund_object(space, layout.size());
+        accounting::refund_object(space, layout.size());
     }
 }

@@ -5,10 +5,9 @@ use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::{TryLockError, TryLockResult};
 
-use super::trace::{Purpose, Trace, Tracer};
-use crate::sync::{
-    AtomicU8, Ordering, RwLock, RwLockReadGuard, RwLockWriteGuard, back_off, unpoisoned,
-};
+use super::trace::{Trace, Tracer};
+use super::trace_lock::TraceLock;
+use crate::base::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard, unpoisoned};
 
 /// A reader-writer lock that the collector can see into: what `RwLock` is to `Arc`.
 ///
@@ -27,7 +26,7 @@ pub struct GcCell<T: ?Sized> {
     /// Keeps writers from readers and from each other.
     lock: RwLock<()>,
     /// Keeps the writer from the tracer.
-    turnstile: Turnstile,
+    trace_lock: TraceLock,
     value: UnsafeCell<T>,
 }
 
@@ -37,8 +36,8 @@ unsafe impl<T: ?Sized + Send + Sync> Sync for GcCell<T> {}
 impl<T> GcCell<T> {
     /// An unlocked cell.
     pub fn new(value: T) -> Self {
-        let turnstile = Turnstile(AtomicU8::new(0));
-        Self { lock: RwLock::new(()), turnstile, value: UnsafeCell::new(value) }
+        let trace_lock = TraceLock::new();
+        Self { lock: RwLock::new(()), trace_lock, value: UnsafeCell::new(value) }
     }
 
     /// Takes the value out of a cell that nobody shares.
@@ -87,14 +86,14 @@ fn unless_blocked<G>(result: TryLockResult<G>) -> Option<G> {
     }
 }
 
-// SAFETY: the cell owns its value, and the turnstile tells the round of every write (rule 4).
+// SAFETY: the cell owns its value, and the trace lock tells the round of every write (rule 4).
 unsafe impl<T: Trace + ?Sized> Trace for GcCell<T> {
     #[inline]
     fn trace(&self, tracer: &mut Tracer<'_>) {
         if std::mem::needs_drop::<T>() {
-            // SAFETY: the turnstile keeps writers out during the call.
+            // SAFETY: the trace lock keeps writers out during the call.
             tracer
-                .trace_cell(&self.turnstile, |tracer| unsafe { &*self.value.get() }.trace(tracer));
+                .trace_cell(&self.trace_lock, |tracer| unsafe { &*self.value.get() }.trace(tracer));
         }
     }
 }
@@ -136,20 +135,20 @@ pub struct GcCellWriteGuard<'a, T: ?Sized> {
 
 impl<'a, T: ?Sized> GcCellWriteGuard<'a, T> {
     fn new(cell: &'a GcCell<T>, lock: RwLockWriteGuard<'a, ()>) -> Self {
-        cell.turnstile.admit_writer();
+        cell.trace_lock.lock_for_write();
         Self { cell, _lock: lock }
     }
 }
 
 impl<T: ?Sized> Drop for GcCellWriteGuard<'_, T> {
     fn drop(&mut self) {
-        self.cell.turnstile.dismiss_writer();
+        self.cell.trace_lock.unlock_write();
     }
 }
 
 impl<T: ?Sized> DerefMut for GcCellWriteGuard<'_, T> {
     fn deref_mut(&mut self) -> &mut T {
-        // SAFETY: the lock keeps out other guards, and the turnstile the tracer.
+        // SAFETY: the lock keeps out other guards, and the trace lock the tracer.
         unsafe { &mut *self.cell.value.get() }
     }
 }
@@ -180,57 +179,3 @@ macro_rules! share_the_value {
 }
 
 share_the_value!(GcCellReadGuard, GcCellWriteGuard);
-
-/// Nobody has written since a round scanned the cell.
-const CLEAN: u8 = 1;
-/// The tracer is inside. It is set only while `WRITING` is not.
-const TRACING: u8 = 1 << 1;
-/// A writer is inside, or waits for the tracer to leave. Excludes `CLEAN`.
-const WRITING: u8 = 1 << 2;
-
-/// Lets in one writer or one tracer. The lock sees to the first "one", and the pin to the second.
-pub(super) struct Turnstile(AtomicU8);
-
-impl Turnstile {
-    #[inline]
-    fn admit_writer(&self) {
-        let enter = |flags| Some(flags & TRACING | WRITING);
-        let (Ok(old) | Err(old)) = self.0.fetch_update(Ordering::Acquire, Ordering::Relaxed, enter);
-        if old & TRACING != 0 {
-            self.wait_for_tracer();
-        }
-    }
-
-    #[cold]
-    fn wait_for_tracer(&self) {
-        (0..).take_while(|_| self.0.load(Ordering::Acquire) & TRACING != 0).for_each(back_off);
-    }
-
-    #[inline]
-    fn dismiss_writer(&self) {
-        self.0.store(0, Ordering::Release);
-    }
-
-    #[inline]
-    pub(super) fn has_writer(&self) -> bool {
-        self.0.load(Ordering::Relaxed) & WRITING != 0
-    }
-
-    /// Fails if there is a writer, or for a check, if there has been one since the scan.
-    #[inline]
-    pub(super) fn admit_tracer(&self, purpose: Purpose) -> Option<TracerInside<'_>> {
-        let may_enter = |flags| flags == CLEAN || (flags == 0 && purpose == Purpose::Scan);
-        let enter = |flags| may_enter(flags).then_some(CLEAN | TRACING);
-        self.0.fetch_update(Ordering::Acquire, Ordering::Relaxed, enter).ok()?;
-        Some(TracerInside(self))
-    }
-}
-
-pub(super) struct TracerInside<'a>(&'a Turnstile);
-
-impl Drop for TracerInside<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        self.0.0.fetch_and(!TRACING, Ordering::Release);
-    }
-}

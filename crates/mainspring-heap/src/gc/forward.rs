@@ -9,37 +9,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
-use super::{Gc, Trace};
-
-impl<T: Trace + Send + Sync + Default + 'static> Default for Gc<T> {
-    fn default() -> Self {
-        Self::new(T::default())
-    }
-}
-
-impl<T: Trace + Send + Sync + 'static> From<T> for Gc<T> {
-    fn from(value: T) -> Self {
-        Self::new(value)
-    }
-}
-
-impl<T: Trace + Send + Sync + Clone + 'static> From<&[T]> for Gc<[T]> {
-    fn from(elements: &[T]) -> Self {
-        elements.to_vec().into()
-    }
-}
-
-impl From<&str> for Gc<str> {
-    fn from(text: &str) -> Self {
-        text.to_owned().into()
-    }
-}
-
-impl<T: Trace + Send + Sync + 'static> FromIterator<T> for Gc<[T]> {
-    fn from_iter<I: IntoIterator<Item = T>>(elements: I) -> Self {
-        Vec::from_iter(elements).into()
-    }
-}
+use super::Gc;
 
 impl<T: ?Sized> AsRef<T> for Gc<T> {
     fn as_ref(&self) -> &T {

@@ -3,9 +3,9 @@
 use super::object::Object;
 use super::pin::Pin;
 use super::table;
-use crate::space::Space;
+use crate::base::space::Space;
 
-/// Places and edges are numbered in 32 bits. What does not fit is left out, and so kept alive.
+/// Indices and edges are numbered in 32 bits. What does not fit is left out, and so kept alive.
 const CAPACITY: usize = (u32::MAX >> 1) as usize;
 
 pub(super) struct Graph {
@@ -13,7 +13,7 @@ pub(super) struct Graph {
     pub(super) nodes: Vec<Node>,
     /// Apart from the nodes, which this would grow by half.
     pub(super) marks: Vec<Mark>,
-    /// The place of each edge's target. Nodes are traced in order, so a node's edges are adjacent.
+    /// The index of each edge's target. Nodes are traced in order, so a node's edges are adjacent.
     edges: Vec<u32>,
     /// The nodes that are spared, but whose targets may not be yet.
     frontier: Vec<u32>,
@@ -22,7 +22,7 @@ pub(super) struct Graph {
 pub(super) struct Node {
     pub(super) pin: Pin,
     /// The strong count when it was pinned, less the edges to it.
-    unexplained: i32,
+    external: i32,
     /// Where its edges end, and those of the next node begin.
     edges_end: u32,
 }
@@ -50,11 +50,11 @@ impl Graph {
 
     #[inline]
     pub(super) fn add(&mut self, (pin, strong): (Pin, u32)) -> usize {
-        let place = self.nodes.len();
-        pin.set_place(place);
-        self.nodes.push(Node { pin, unexplained: strong.cast_signed(), edges_end: 0 });
+        let index = self.nodes.len();
+        pin.set_index(index);
+        self.nodes.push(Node { pin, external: strong.cast_signed(), edges_end: 0 });
         self.marks.push(Mark { was_shared: strong > 1, ..Mark::default() });
-        place
+        index
     }
 
     pub(super) fn is_full(&self) -> bool {
@@ -68,42 +68,42 @@ impl Graph {
             return;
         }
         let is_here =
-            |&place: &usize| self.nodes.get(place).is_some_and(|it| it.pin.object() == target);
-        let place = Pin::place_of(target).filter(is_here);
-        if let Some(place) = place.or_else(|| Some(self.add(Pin::try_new(target, self.space)?))) {
-            self.nodes[place].unexplained -= 1;
-            self.edges.push(place as u32);
+            |&index: &usize| self.nodes.get(index).is_some_and(|it| it.pin.object() == target);
+        let index = Pin::index_of(target).filter(is_here);
+        if let Some(index) = index.or_else(|| Some(self.add(Pin::try_new(target, self.space)?))) {
+            self.nodes[index].external -= 1;
+            self.edges.push(index as u32);
         }
     }
 
-    pub(super) fn end_edges_of(&mut self, place: usize) {
-        self.nodes[place].edges_end = self.edges.len() as u32;
+    pub(super) fn end_edges_of(&mut self, index: usize) {
+        self.nodes[index].edges_end = self.edges.len() as u32;
     }
 
     /// Whether a handle to this node may lie outside the graph (rule 7).
-    pub(super) fn is_root(&self, place: usize) -> bool {
-        self.nodes[place].unexplained != 0 || self.marks[place].was_disturbed
+    pub(super) fn is_root(&self, index: usize) -> bool {
+        self.nodes[index].external != 0 || self.marks[index].was_disturbed
     }
 
     /// Spares a node and all that it reaches, and calls `on_spared` with each that was not yet.
-    pub(super) fn spare(&mut self, place: usize, mut on_spared: impl FnMut(&Pin)) {
+    pub(super) fn spare(&mut self, index: usize, mut on_spared: impl FnMut(&Pin)) {
         let Self { nodes, marks, edges, frontier, .. } = self;
-        let mut reach = |place: u32, frontier: &mut Vec<u32>| {
-            if !std::mem::replace(&mut marks[place as usize].is_spared, true) {
-                on_spared(&nodes[place as usize].pin);
-                frontier.push(place);
+        let mut reach = |index: u32, frontier: &mut Vec<u32>| {
+            if !std::mem::replace(&mut marks[index as usize].is_spared, true) {
+                on_spared(&nodes[index as usize].pin);
+                frontier.push(index);
             }
         };
-        reach(place as u32, frontier);
-        while let Some(place) = frontier.pop() {
-            let start = place.checked_sub(1).map_or(0, |before| nodes[before as usize].edges_end);
-            for &target in &edges[start as usize..nodes[place as usize].edges_end as usize] {
+        reach(index as u32, frontier);
+        while let Some(index) = frontier.pop() {
+            let start = index.checked_sub(1).map_or(0, |before| nodes[before as usize].edges_end);
+            for &target in &edges[start as usize..nodes[index as usize].edges_end as usize] {
                 reach(target, frontier);
             }
         }
     }
 
-    /// Takes out the nodes that are not spared, and tells how many there are. Places lose their
+    /// Takes out the nodes that are not spared, and tells how many there are. Indices lose their
     /// meaning.
     pub(super) fn take_unspared(&mut self) -> (usize, impl Iterator<Item = Pin>) {
         let count = self.marks.iter().filter(|mark| !mark.is_spared).count();

@@ -8,10 +8,10 @@
 //!    `PINNED`. All four lie in one word, so just one thread sees the last go, and frees it. The
 //!    value owns a weak count until it has been destroyed.
 //! 2. **The value** may be shared through a handle or a pin, while the object is not `DEAD`. Its one
-//!    `Corpse`, which destroys it, goes to whoever sets `DEAD` (rule 9), or else to whoever leaves it
+//!    `PendingDrop`, which destroys it, goes to whoever sets `DEAD` (rule 9), or else to whoever leaves it
 //!    with neither a handle nor a pin. Neither an upgrade nor a new pin can follow either event.
 //! 3. **The link** belongs to whoever set `LISTED` or `PINNED`, which exclude each other. It holds
-//!    the next suspect, or the object's place in a round's table. Before the flag is cleared, the
+//!    the next suspect, or the object's index in a round's table. Before the flag is cleared, the
 //!    link is set back to the object's space.
 //! 4. **Traced handles** move or drop only under a [`GcCell`]'s write guard, or in a destructor:
 //!    that is the contract of [`Trace`]. A writer and the tracer exclude each other, and a writer
@@ -52,28 +52,27 @@
 #![expect(unsafe_code)]
 
 mod block;
-pub(crate) mod burial;
 mod cell;
 mod containers;
+pub(crate) mod destroy;
 mod forward;
 mod graph;
-#[cfg(all(test, any(mainspring_loom, mainspring_shuttle)))]
-mod models;
+pub(crate) mod handover;
 mod object;
 pub(crate) mod observers;
 mod pin;
 pub(crate) mod pointer;
 pub(crate) mod round;
 mod state;
-mod suspects;
+pub(crate) mod suspects;
 mod table;
 mod trace;
+mod trace_lock;
 mod verdict;
 mod weak;
 
 pub use cell::{GcCell, GcCellReadGuard, GcCellWriteGuard};
-pub(crate) use object::Corpse;
+pub(crate) use object::PendingDrop;
 pub use pointer::Gc;
-pub(crate) use suspects::Suspects;
 pub use trace::{Trace, Tracer};
 pub use weak::Weak;

@@ -5,8 +5,8 @@ use std::ptr::NonNull;
 use super::block::{self, Header, VTable};
 use super::state::{AtomicState, Change, DEAD, DOOM, LEAF, LISTED, OBSERVED, PINNED, State};
 use super::suspects::Suspect;
-use super::{burial, observers, verdict};
-use crate::sync::AtomicPtr;
+use super::{destroy, observers, verdict};
+use crate::base::sync::AtomicPtr;
 
 /// An object of any type. It keeps nothing alive.
 ///
@@ -56,6 +56,8 @@ impl Object {
     /// Takes a strong count for a clone of a handle that the caller borrows (rule 5).
     #[inline]
     pub(super) fn retain(self) {
+        // A round may look between the addition and `share`, and find `WATCH` still set. It then
+        // also counts the borrowed handle, which it cannot explain, so it spares the object.
         if !self.state().increment_relaxed().has(LISTED | LEAF) {
             self.share();
         }
@@ -74,7 +76,7 @@ impl Object {
     pub(super) fn upgrade(self) -> bool {
         match self.upgrade_unless(DOOM) {
             Ok(_) => true,
-            Err(state) => state.has(DOOM) && verdict::appeal(self),
+            Err(state) => state.has(DOOM) && verdict::upgrade_doomed(self),
         }
     }
 
@@ -107,7 +109,7 @@ impl Object {
     #[inline]
     pub(super) unsafe fn release_strong(self) {
         // In a destructor most handles are the only one, so there it pays to look first.
-        let sole = burial::is_under_way().then(|| self.state().decrement_if_unique()).flatten();
+        let sole = destroy::is_under_way().then(|| self.state().decrement_if_unique()).flatten();
         let state = sole.unwrap_or_else(|| self.state().decrement());
         if state.strong() == 0 {
             // SAFETY: it is the result of this thread's own step.
@@ -121,10 +123,10 @@ impl Object {
     #[inline(never)]
     unsafe fn after_last_drop(self, state: State) {
         if state.has(DEAD | PINNED) {
-            // SAFETY: as the caller promises. If it is pinned, the round will get the corpse.
+            // SAFETY: as the caller promises. If it is pinned, the round will get the pending drop.
             unsafe { self.free_if_unreferenced(state) };
         } else {
-            burial::bury(Corpse(self));
+            destroy::object(PendingDrop(self));
         }
     }
 
@@ -154,30 +156,30 @@ impl Object {
 }
 
 /// A dead object's value, with the weak count that it owns. Dropping this destroys it (rule 2).
-pub(crate) struct Corpse(Object);
+pub(crate) struct PendingDrop(Object);
 
-impl Corpse {
+impl PendingDrop {
     /// # Safety
     ///
-    /// Rule 2 gives the caller this object's corpse.
+    /// Rule 2 gives the caller this object's pending drop.
     pub(super) unsafe fn new(object: Object) -> Self {
         Self(object)
     }
 }
 
-impl Drop for Corpse {
+impl Drop for PendingDrop {
     #[inline]
     fn drop(&mut self) {
-        let _remains = Remains(self.0);
-        // SAFETY: there is one corpse to an object, and nobody shares a dead value (rule 2).
+        let _after = AfterDestructor(self.0);
+        // SAFETY: there is one pending drop to an object, and nobody shares a dead value (rule 2).
         unsafe { (self.0.vtable().destroy)(self.0.0) };
     }
 }
 
 /// What is left to do after a destructor, even if it panics.
-struct Remains(Object);
+struct AfterDestructor(Object);
 
-impl Drop for Remains {
+impl Drop for AfterDestructor {
     #[inline]
     fn drop(&mut self) {
         if self.0.state().load_relaxed().has(OBSERVED) {

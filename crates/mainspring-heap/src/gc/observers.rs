@@ -8,8 +8,8 @@ use std::sync::Mutex;
 use super::Gc;
 use super::object::Object;
 use super::state::{DEAD, OBSERVED};
-use crate::space::Awake;
-use crate::sync::unpoisoned;
+use crate::base::space::NoPause;
+use crate::base::sync::unpoisoned;
 
 /// An object's address, and a number that is never reused, though the address may be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,8 +26,8 @@ static OBSERVERS: Mutex<Observers> =
 /// Calls `on_death`, which must not panic, after the object's destructor. If the object is dead
 /// already, that is now.
 pub(crate) fn add<T: ?Sized>(gc: &Gc<T>, on_death: Box<dyn FnOnce() + Send>) -> Option<ObserverId> {
-    let _awake = Awake::stay();
-    // While there is a handle, only `DEAD` makes a corpse.
+    let _no_pause = NoPause::begin();
+    // While there is a handle, only `DEAD` makes a pending drop.
     // Either that sees the flag, and then waits for this lock, or this step sees `DEAD`.
     let mut observers = unpoisoned(OBSERVERS.lock());
     if gc.object().state().update(|state| state.with(OBSERVED)).old.has(DEAD) {
@@ -43,14 +43,14 @@ pub(crate) fn add<T: ?Sized>(gc: &Gc<T>, on_death: Box<dyn FnOnce() + Send>) -> 
 
 /// Says whether the observer was still there.
 pub(crate) fn remove(id: ObserverId) -> bool {
-    let _awake = Awake::stay();
+    let _no_pause = NoPause::begin();
     let removed = unpoisoned(OBSERVERS.lock()).by_object.remove(&id);
     removed.is_some()
 }
 
 #[cold]
 pub(super) fn notify(object: Object) {
-    let _awake = Awake::stay();
+    let _no_pause = NoPause::begin();
     let ids = ObserverId(object.address(), 0)..=ObserverId(object.address(), u64::MAX);
     let told: Vec<_> =
         unpoisoned(OBSERVERS.lock()).by_object.extract_if(ids, |_, _| true).collect();

@@ -3,10 +3,10 @@
 use std::ptr;
 
 use super::block::link_to;
-use super::object::{Corpse, Object};
+use super::object::{Object, PendingDrop};
 use super::state::{DEAD, DOOM, LEAF, LISTED, PINNED, State, WATCH};
-use crate::space::Space;
-use crate::sync::Ordering;
+use crate::base::space::Space;
+use crate::base::sync::Ordering;
 
 /// The owner of an object's `PINNED` flag, which keeps its value whole, and of its link.
 ///
@@ -41,15 +41,15 @@ impl Pin {
         self.0
     }
 
-    /// Notes its place in the round's table. The low bit tells that from a pointer.
+    /// Notes its index in the round's table. The low bit tells that from a pointer.
     #[inline]
-    pub(super) fn set_place(&self, place: usize) {
-        self.0.link().store(ptr::without_provenance_mut(place << 1 | 1), Ordering::Relaxed);
+    pub(super) fn set_index(&self, index: usize) {
+        self.0.link().store(ptr::without_provenance_mut(index << 1 | 1), Ordering::Relaxed);
     }
 
-    /// The place that some round has noted in `object`. It may be another daemon's round.
+    /// The index that some round has noted in `object`. It may be another daemon's round.
     #[inline]
-    pub(super) fn place_of(object: Object) -> Option<usize> {
+    pub(super) fn index_of(object: Object) -> Option<usize> {
         let link = object.link().load(Ordering::Relaxed).addr();
         (link & 1 == 1).then_some(link >> 1)
     }
@@ -65,17 +65,17 @@ impl Pin {
 
     /// # Safety
     ///
-    /// The object is of `space`, and doomed by a final verdict. The corpse is not dropped until all
+    /// The object is of `space`, and doomed by a final verdict. The pending drop is not dropped until all
     /// the others of that verdict have been killed too (rule 9).
-    pub(super) unsafe fn kill(self, space: &'static Space) -> Corpse {
+    pub(super) unsafe fn kill(self, space: &'static Space) -> PendingDrop {
         self.0.link().store(link_to(space), Ordering::Relaxed);
         self.0.state().update(|state| state.without(PINNED | WATCH | DOOM).with(DEAD));
         // SAFETY: this thread set `DEAD`, by rule 9.
-        unsafe { Corpse::new(self.0) }
+        unsafe { PendingDrop::new(self.0) }
     }
 
     /// Lets go of a spared object (rule 10). If its last handle has gone meanwhile, it dies now.
-    pub(super) fn release(self, space: &'static Space, is_suspect: bool) -> Option<Corpse> {
+    pub(super) fn release(self, space: &'static Space, is_suspect: bool) -> Option<PendingDrop> {
         self.0.link().store(link_to(space), Ordering::Relaxed);
         let change = self.0.state().update(|old| {
             let new = old.without(PINNED | WATCH);
@@ -88,6 +88,6 @@ impl Pin {
         // SAFETY: it is this thread's own step, and the link has been put back.
         unsafe { self.0.list_if_flagged(change) };
         // SAFETY: this thread has left it with neither a handle nor a pin (rule 2).
-        (change.new.strong() == 0).then(|| unsafe { Corpse::new(self.0) })
+        (change.new.strong() == 0).then(|| unsafe { PendingDrop::new(self.0) })
     }
 }

@@ -8,6 +8,7 @@ use std::ptr::{self, NonNull};
 use super::object::Object;
 use super::state::{DEAD, State};
 use super::{Trace, Tracer, Weak, block};
+use crate::base::space::Space;
 
 /// A shared pointer like `Arc`, whose cycles are collected.
 ///
@@ -56,10 +57,9 @@ unsafe impl<T: ?Sized + Send + Sync> Send for Gc<T> {}
 unsafe impl<T: ?Sized + Send + Sync> Sync for Gc<T> {}
 
 impl<T: Trace + Send + Sync + 'static> Gc<T> {
-    /// Moves `value` to the heap of this thread's [daemon](crate::Daemon).
     #[inline]
-    pub fn new(value: T) -> Self {
-        let place = block::allocate::<T>(State::UNIQUE);
+    pub(crate) fn new_in(space: &'static Space, value: T) -> Self {
+        let place = block::allocate::<T>(space, State::UNIQUE);
         // SAFETY: the place is new, and its one strong count is the result's.
         unsafe {
             place.write(value);
@@ -67,19 +67,8 @@ impl<T: Trace + Send + Sync + 'static> Gc<T> {
         }
     }
 
-    /// Makes a value that has a weak pointer to itself. That cannot be upgraded until this returns.
-    ///
-    /// ```
-    /// use mainspring_heap::{Gc, Trace, Weak};
-    ///
-    /// #[derive(Trace)]
-    /// struct Button(Weak<Button>);
-    ///
-    /// let button = Gc::new_cyclic(|me| Button(me.clone()));
-    /// assert!(Gc::ptr_eq(&button, &button.0.upgrade().unwrap()));
-    /// ```
-    pub fn new_cyclic(make: impl FnOnce(&Weak<T>) -> T) -> Self {
-        let place = block::allocate::<T>(State::UNOWNED);
+    pub(crate) fn new_cyclic_in(space: &'static Space, make: impl FnOnce(&Weak<T>) -> T) -> Self {
+        let place = block::allocate::<T>(space, State::UNOWNED);
         // SAFETY: it borrows the value's weak count. If `make` panics there is no value, and it
         // gives that count up.
         let weak = unsafe { Weak::from_raw(place) };
@@ -174,16 +163,16 @@ unsafe impl<T: ?Sized> Trace for Gc<T> {
     }
 }
 
-impl<T: Trace + Send + Sync + 'static> From<Vec<T>> for Gc<[T]> {
-    fn from(elements: Vec<T>) -> Self {
+impl<T: Trace + Send + Sync + 'static> Gc<[T]> {
+    pub(crate) fn from_vec_in(space: &'static Space, elements: Vec<T>) -> Self {
         // SAFETY: the object is new, and its one strong count is the result's.
-        unsafe { from_raw(block::allocate_slice(elements)) }
+        unsafe { from_raw(block::allocate_slice(space, elements)) }
     }
 }
 
-impl From<String> for Gc<str> {
-    fn from(text: String) -> Self {
-        let bytes = block::allocate_slice(text.into_bytes());
+impl Gc<str> {
+    pub(crate) fn from_string_in(space: &'static Space, text: String) -> Self {
+        let bytes = block::allocate_slice(space, text.into_bytes());
         // SAFETY: as for a slice. The bytes are UTF-8, and a `str` is laid out as they are.
         unsafe { from_raw(NonNull::new_unchecked(bytes.as_ptr() as *mut str)) }
     }

@@ -1,6 +1,6 @@
 //! The one word that holds an object's counts and flags.
 
-use crate::sync::{AtomicU64, Ordering};
+use crate::base::sync::{AtomicU64, Ordering};
 
 /// On its space's list of suspects. Excludes `PINNED`.
 pub(super) const LISTED: u64 = 1;
@@ -8,7 +8,7 @@ pub(super) const LISTED: u64 = 1;
 pub(super) const PINNED: u64 = 1 << 1;
 /// Pinned, and no handle to it has been made since.
 pub(super) const WATCH: u64 = 1 << 2;
-/// Pinned, and about to be found dead. A weak pointer must appeal to the verdict.
+/// Pinned, and about to be found dead. A weak pointer is upgraded only under the verdict's lock.
 pub(super) const DOOM: u64 = 1 << 3;
 /// It died with its cycle, though it still has handles. Never cleared.
 pub(super) const DEAD: u64 = 1 << 4;

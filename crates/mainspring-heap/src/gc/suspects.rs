@@ -1,4 +1,7 @@
 //! The objects that have been shared, and so may be part of a dead cycle (rule 5).
+//!
+//! They form a lock-free stack through their links. Popping one at a time could swap in a stale
+//! link (the ABA problem), so the stack is only ever taken whole.
 
 use std::iter;
 use std::ptr::{self, NonNull};
@@ -7,42 +10,32 @@ use super::block::link_to;
 use super::object::Object;
 use super::pin::Pin;
 use super::state::{LISTED, PINNED, State, WATCH};
-use crate::space::Space;
-use crate::sync::{AtomicPtr, Ordering};
+use crate::base::space::Space;
+use crate::base::sync::Ordering;
 
 /// The head of a list that takes no more.
 const CLOSED: *mut () = ptr::without_provenance_mut(1);
 
-/// A stack through the objects' links. It is only ever taken whole, so it has no ABA problem.
-pub(crate) struct Suspects(AtomicPtr<()>);
+/// Empties the list of `space`, newest first.
+pub(super) fn take(space: &'static Space) -> impl Iterator<Item = Suspect> {
+    replace(space, ptr::null_mut())
+}
 
-impl Suspects {
-    pub(crate) fn new() -> Self {
-        Self(AtomicPtr::new(ptr::null_mut()))
-    }
+/// Lets go of the suspects of `space`, now and from now on, since nobody will look at them.
+pub(crate) fn close(space: &'static Space) {
+    replace(space, CLOSED).for_each(Suspect::unlist);
+}
 
-    /// Empties the list of `space`, newest first.
-    pub(super) fn take(space: &'static Space) -> impl Iterator<Item = Suspect> {
-        Self::replace(space, ptr::null_mut())
-    }
-
-    /// Lets go of the suspects of `space`, now and from now on, since nobody will look at them.
-    pub(crate) fn close(space: &'static Space) {
-        Self::replace(space, CLOSED).for_each(Suspect::unlist);
-    }
-
-    fn replace(space: &'static Space, head: *mut ()) -> impl Iterator<Item = Suspect> {
-        let unless_closed = |old| (old != CLOSED).then_some(head);
-        let taken =
-            space.suspects.0.fetch_update(Ordering::Acquire, Ordering::Relaxed, unless_closed);
-        let mut next = taken.unwrap_or(ptr::null_mut());
-        iter::from_fn(move || {
-            // Each was listed by `Suspect::list`, whose flag and link now pass to the taker.
-            let object = Object(NonNull::new(next)?.cast());
-            next = object.link().load(Ordering::Relaxed);
-            Some(Suspect { object, space })
-        })
-    }
+fn replace(space: &'static Space, head: *mut ()) -> impl Iterator<Item = Suspect> {
+    let unless_closed = |old| (old != CLOSED).then_some(head);
+    let taken = space.suspects.fetch_update(Ordering::Acquire, Ordering::Relaxed, unless_closed);
+    let mut next = taken.unwrap_or(ptr::null_mut());
+    iter::from_fn(move || {
+        // Each was listed by `Suspect::list`, whose flag and link now pass to the taker.
+        let object = Object(NonNull::new(next)?.cast());
+        next = object.link().load(Ordering::Relaxed);
+        Some(Suspect { object, space })
+    })
 }
 
 /// The owner of an object's `LISTED` flag, which keeps its memory, and of its link (rules 1 and 3).
@@ -62,7 +55,7 @@ impl Suspect {
 
     pub(super) fn list(self) {
         // Not `fetch_update`: shuttle's loses an update if its closure touches another atomic.
-        let (list, this) = (&self.space.suspects.0, self.object.0.as_ptr().cast());
+        let (list, this) = (&self.space.suspects, self.object.0.as_ptr().cast());
         let mut head = list.load(Ordering::Relaxed);
         while head != CLOSED {
             self.object.link().store(head, Ordering::Relaxed);

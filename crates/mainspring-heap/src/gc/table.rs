@@ -2,7 +2,7 @@
 
 #![forbid(unsafe_code)]
 
-use crate::pacing;
+use crate::base::pacing;
 
 /// Past what glibc keeps in a thread's cache.
 const MIN_BYTES: usize = 2_048;

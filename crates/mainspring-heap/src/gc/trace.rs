@@ -3,10 +3,10 @@
 use std::sync::atomic::Ordering;
 use std::{fmt, iter};
 
-use super::cell::Turnstile;
 use super::graph::Graph;
 use super::object::Object;
-use crate::panics;
+use super::trace_lock::TraceLock;
+use crate::base::panics;
 
 /// How many containers deep a trace goes within one object, so that the daemon's stack is bounded.
 const MAX_DEPTH: u32 = 1_000;
@@ -70,7 +70,7 @@ pub unsafe trait Trace {
 pub struct Tracer<'a> {
     graph: &'a mut Graph,
     /// The node that is being traced.
-    place: usize,
+    index: usize,
     purpose: Purpose,
     inside: Option<&'a Inside<'a>>,
     depth: u32,
@@ -86,7 +86,7 @@ pub(super) enum Purpose {
 
 /// The cells that a tracer is in, innermost first.
 struct Inside<'a> {
-    turnstile: &'a Turnstile,
+    trace_lock: &'a TraceLock,
     outer: Option<&'a Inside<'a>>,
 }
 
@@ -116,9 +116,9 @@ impl Tracer<'_> {
         self.depth -= 1;
     }
 
-    pub(super) fn trace_node(graph: &mut Graph, place: usize, purpose: Purpose) {
-        let (object, space) = (graph.nodes[place].pin.object(), graph.space);
-        let mut tracer = Tracer { graph, place, purpose, inside: None, depth: 0 };
+    pub(super) fn trace_node(graph: &mut Graph, index: usize, purpose: Purpose) {
+        let (object, space) = (graph.nodes[index].pin.object(), graph.space);
+        let mut tracer = Tracer { graph, index, purpose, inside: None, depth: 0 };
         // SAFETY: the graph's pin keeps the value whole (rule 2), and the value is `Sync`.
         let trace = || unsafe { (object.vtable().trace)(object.0, &mut tracer) };
         if !panics::contain(space, trace) {
@@ -137,22 +137,24 @@ impl Tracer<'_> {
     #[inline]
     pub(super) fn trace_cell(
         &mut self,
-        turnstile: &Turnstile,
+        trace_lock: &TraceLock,
         trace_contents: impl FnOnce(&mut Tracer<'_>),
     ) {
-        self.graph.marks[self.place].has_cells = true;
-        let Some(_entered) = turnstile.admit_tracer(self.purpose) else { return self.disturb() };
-        let inside = Inside { turnstile, outer: self.inside };
+        self.graph.marks[self.index].has_cells = true;
+        let Some(_entered) = trace_lock.try_lock_for_trace(self.purpose == Purpose::Check) else {
+            return self.disturb();
+        };
+        let inside = Inside { trace_lock, outer: self.inside };
         trace_contents(&mut Tracer { graph: self.graph, inside: Some(&inside), ..*self });
     }
 
     #[inline]
     fn should_give_up(&mut self) -> bool {
         let mut cells = iter::successors(self.inside, |cell| cell.outer);
-        if cells.any(|cell| cell.turnstile.has_writer()) {
+        if cells.any(|cell| cell.trace_lock.has_writer()) {
             self.disturb();
         }
-        self.graph.marks[self.place].was_disturbed
+        self.graph.marks[self.index].was_disturbed
     }
 
     #[cold]
@@ -163,7 +165,7 @@ impl Tracer<'_> {
     }
 
     fn disturb(&mut self) {
-        self.graph.marks[self.place].was_disturbed = true;
+        self.graph.marks[self.index].was_disturbed = true;
     }
 }
 

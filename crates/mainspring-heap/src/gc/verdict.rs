@@ -8,11 +8,11 @@ use std::mem;
 use super::object::Object;
 use super::pin::Pin;
 use super::state::DOOM;
-use crate::space::Awake;
-use crate::sync::{Mutex, per_process, unpoisoned};
+use crate::base::space::NoPause;
+use crate::base::sync::{Mutex, per_process, unpoisoned};
 
 struct Verdict {
-    /// The places of the doomed objects that have been upgraded.
+    /// The indices of the doomed objects that have been upgraded.
     vetoes: Vec<usize>,
     is_final: bool,
 }
@@ -20,18 +20,18 @@ struct Verdict {
 // Held for a constant time, by anyone.
 per_process!(VERDICT: Mutex<Verdict> = Mutex::new(Verdict { vetoes: Vec::new(), is_final: false }));
 // Held by a round for as long as any object is doomed.
-per_process!(TURN: Mutex<()> = Mutex::new(()));
+per_process!(TRIAL: Mutex<()> = Mutex::new(()));
 
 /// Upgrades a weak pointer to an object that was seen doomed, unless it is too late.
 #[cold]
-pub(super) fn appeal(object: Object) -> bool {
-    let _awake = Awake::stay();
+pub(super) fn upgrade_doomed(object: Object) -> bool {
+    let _no_pause = NoPause::begin();
     let mut verdict = unpoisoned(VERDICT.lock());
     let barred = if verdict.is_final { DOOM } else { 0 };
     let Ok(old) = object.upgrade_unless(barred) else { return false };
     if old.has(DOOM) {
         // It is still pinned, since its round cannot end without this lock.
-        verdict.vetoes.extend(Pin::place_of(object));
+        verdict.vetoes.extend(Pin::index_of(object));
     }
     true
 }
@@ -42,7 +42,7 @@ pub(super) struct Trial(());
 impl Trial {
     /// Runs `judge`, which must leave no object doomed, and must run no user code.
     pub(super) fn hold<R>(judge: impl FnOnce(&Self) -> R) -> R {
-        let _turn = unpoisoned(TURN.lock());
+        let _trial = unpoisoned(TRIAL.lock());
         let result = judge(&Self(()));
         unpoisoned(VERDICT.lock()).is_final = false;
         result

@@ -2,7 +2,7 @@
 
 #![cfg(not(any(mainspring_loom, mainspring_shuttle)))]
 
-mod chores;
+mod builtin_tasks;
 mod cycles;
 mod derive;
 mod destructors;

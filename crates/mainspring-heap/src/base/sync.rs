@@ -47,7 +47,7 @@ macro_rules! per_thread {
 #[cfg(any(mainspring_loom, mainspring_shuttle))]
 macro_rules! per_process {
     ($name:ident: $type:ty = $value:expr) => {
-        $crate::sync::imp::lazy_static!(static ref $name: $type = $value;);
+        $crate::base::sync::imp::lazy_static!(static ref $name: $type = $value;);
     };
 }
 
@@ -55,7 +55,7 @@ macro_rules! per_process {
 #[cfg(any(mainspring_loom, mainspring_shuttle))]
 macro_rules! per_thread {
     ($name:ident: $type:ty = $value:expr) => {
-        $crate::sync::imp::thread_local!(static $name: $type = $value);
+        $crate::base::sync::imp::thread_local!(static $name: $type = $value);
     };
 }
 

@@ -3,18 +3,18 @@
 //! An object may outlive its daemon, so a space is never freed. Nothing here takes a lock or
 //! allocates, since it may be called from inside the global allocator.
 
+use std::any::Any;
 use std::cell::Cell;
+use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use crate::daemon::Core;
-use crate::gc::Suspects;
-use crate::ledger;
-use crate::sync::unpoisoned;
+use super::accounting;
+use super::sync::{AtomicPtr, unpoisoned};
 
-/// Past the limit, a thread sleeps for this long each time that its ledger is settled...
+/// Past the limit, a thread sleeps for this long each time that it flushes its counts...
 const SLOWDOWN: Duration = Duration::from_millis(1);
 /// ...times up to this many, for a large allocation or far past the limit.
 const MAX_SLOWDOWNS: usize = 10;
@@ -23,12 +23,14 @@ const MAX_SLOWDOWNS: usize = 10;
 pub(crate) static GLOBAL: OnceLock<&'static Space> = OnceLock::new();
 
 pub(crate) struct Space {
-    pub(crate) suspects: Suspects,
-    /// The bytes of its objects, as far as threads have settled their ledgers.
+    /// The head of the collector's list of suspects.
+    pub(crate) suspects: AtomicPtr<()>,
+    /// The bytes of its objects, as far as threads have flushed their counts.
     pub(crate) object_bytes: AtomicIsize,
     pub(crate) is_simulated: bool,
     is_global: bool,
-    daemon: OnceLock<(Weak<Core>, Thread)>,
+    /// The daemon's state, whose type this layer does not know, and its thread.
+    daemon: OnceLock<(Weak<dyn Any + Send + Sync>, Thread)>,
 
     /// At this many bytes the daemon wants to be woken, once.
     pub(crate) wake_at: AtomicUsize,
@@ -51,7 +53,7 @@ impl Space {
         static ALL: Mutex<Vec<&'static Space>> = Mutex::new(Vec::new());
 
         let space = Box::leak(Box::new(Self {
-            suspects: Suspects::new(),
+            suspects: AtomicPtr::new(ptr::null_mut()),
             object_bytes: AtomicIsize::new(0),
             is_simulated,
             is_global,
@@ -69,13 +71,13 @@ impl Space {
         space
     }
 
-    pub(crate) fn attach(&self, core: &Arc<Core>, thread: &Thread) {
-        self.daemon.get_or_init(|| (Arc::downgrade(core), thread.clone()));
+    pub(crate) fn attach(&self, daemon: Weak<dyn Any + Send + Sync>, thread: &Thread) {
+        self.daemon.get_or_init(|| (daemon, thread.clone()));
     }
 
     /// Its daemon, unless that has been dropped.
-    pub(crate) fn core(&self) -> Option<Arc<Core>> {
-        self.daemon.get()?.0.upgrade()
+    pub(crate) fn daemon<D: Any + Send + Sync>(&self) -> Option<Arc<D>> {
+        self.daemon.get()?.0.upgrade()?.downcast().ok()
     }
 
     pub(crate) fn wake_daemon(&self) {
@@ -89,15 +91,15 @@ impl Space {
         self.bytes_of(self.usage())
     }
 
-    pub(crate) fn usage(&self) -> ledger::Usage {
-        ledger::Usage {
+    pub(crate) fn usage(&self) -> accounting::Usage {
+        accounting::Usage {
             objects: self.object_bytes.load(Ordering::SeqCst),
-            process: ledger::PROCESS_BYTES.load(Ordering::SeqCst),
+            process: accounting::PROCESS_BYTES.load(Ordering::SeqCst),
         }
     }
 
     /// The global daemon answers for the whole process, if an allocator counts that.
-    pub(crate) fn bytes_of(&self, usage: ledger::Usage) -> usize {
+    pub(crate) fn bytes_of(&self, usage: accounting::Usage) -> usize {
         let process = if self.is_global { usage.process } else { 0 };
         usage.objects.max(process).max(0).cast_unsigned()
     }
@@ -110,15 +112,20 @@ impl Space {
     /// Called by a thread that has just added `growth` bytes to the count.
     pub(crate) fn on_growth(&self, growth: usize) {
         let bytes = self.bytes();
+        // The daemon could pick its next level from a size that this growth has outdated, and sleep.
+        // So each side writes and then reads, all `SeqCst`: one of them sees the other's write.
         if bytes >= self.wake_at.load(Ordering::SeqCst) {
             self.wake_at.store(usize::MAX, Ordering::SeqCst);
             self.wake_daemon();
         }
         let slow_at = self.slow_at.load(Ordering::Relaxed);
-        if bytes >= slow_at && !mainspring_scene::is_loop_thread() && !ledger::is_daemon_thread() {
+        if bytes >= slow_at
+            && !mainspring_scene::is_loop_thread()
+            && !accounting::is_daemon_thread()
+        {
             let eighths_past = (bytes - slow_at) / (slow_at / 8).max(1);
             let times =
-                (growth / ledger::SLACK).saturating_add(eighths_past).clamp(1, MAX_SLOWDOWNS);
+                (growth / accounting::SLACK).saturating_add(eighths_past).clamp(1, MAX_SLOWDOWNS);
             self.slowdowns.fetch_add(1, Ordering::Relaxed);
             self.sleep(SLOWDOWN * times as u32);
         }
@@ -135,16 +142,16 @@ impl Space {
 thread_local!(static LOCKS_HELD: Cell<u32> = const { Cell::new(0) });
 
 /// Keeps the allocator from putting this thread to sleep while it has a lock that a loop may need.
-pub(crate) struct Awake(());
+pub(crate) struct NoPause(());
 
-impl Awake {
-    pub(crate) fn stay() -> Self {
+impl NoPause {
+    pub(crate) fn begin() -> Self {
         LOCKS_HELD.set(LOCKS_HELD.get() + 1);
         Self(())
     }
 }
 
-impl Drop for Awake {
+impl Drop for NoPause {
     fn drop(&mut self) {
         LOCKS_HELD.set(LOCKS_HELD.get() - 1);
     }

@@ -9,8 +9,8 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use crate::space::Space;
-use crate::system;
+use super::space::Space;
+use super::system;
 
 const FREES_PER_PAUSE: u32 = 2_000;
 const PAUSE: Duration = Duration::from_millis(1);
@@ -37,15 +37,9 @@ impl Drop for Paced {
     }
 }
 
-/// Counts a free that an allocator saw.
+/// Counts a free that an allocator saw, or an object, which is mostly one block or two.
 #[inline]
 pub(crate) fn count_free() {
-    count(1);
-}
-
-/// Counts an object, which is mostly one block or two.
-#[inline]
-pub(crate) fn count_object() {
     count(1);
 }
 

@@ -5,7 +5,7 @@ use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering;
 
-use crate::space::Space;
+use super::space::Space;
 
 const MAX_PAYLOADS: usize = 8;
 

@@ -4,13 +4,15 @@
 //! `LOOM_MAX_PREEMPTIONS`. shuttle samples the same scenarios, and random programs too large for loom.
 //! A live object that is condemned shows as a panic on dereferencing it.
 
+#![expect(unsafe_code)]
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::{Gc, GcCell, Trace, Tracer, round};
-use crate::ledger;
-use crate::space::Space;
-use crate::sync::imp::thread;
+use crate::base::accounting;
+use crate::base::space::Space;
+use crate::base::sync::imp::thread;
+use crate::gc::{Gc, GcCell, Trace, Tracer, round};
 
 struct Node {
     slots: [GcCell<Slot>; 2],
@@ -109,11 +111,11 @@ impl Heap {
 fn check(scenario: fn(&Heap)) {
     explore(move || {
         let heap = Heap { space: Space::new(true, false), living: Arc::default() };
-        // A model's threads all run on this one, so they share its ledger.
-        ledger::replace_space(Some(heap.space));
+        // A model's threads all run on this one, so they share its counters.
+        accounting::replace_space(Some(heap.space));
         scenario(&heap);
         (0..2).for_each(|_| drop(round::run(heap.space, || ())));
-        ledger::replace_space(None);
+        accounting::replace_space(None);
         assert_eq!((heap.living.load(Relaxed), heap.space.usage().objects), (0, 0), "a leak");
     });
 }
@@ -225,7 +227,7 @@ fn a_last_drop_that_races_with_a_round_and_a_weak_pointer_destroys_and_frees_onc
 fn a_clone_that_races_with_the_daemons_end_leaves_nothing_listed() {
     check(|heap| {
         let (node, space) = (heap.node(), heap.space);
-        let closer = thread::spawn(move || super::Suspects::close(space));
+        let closer = thread::spawn(move || crate::gc::suspects::close(space));
         drop([node.clone(), node]);
         closer.join().unwrap();
     });
@@ -236,7 +238,7 @@ fn a_clone_that_races_with_the_daemons_end_leaves_nothing_listed() {
 fn random_programs_on_two_threads_never_meet_a_dead_object() {
     use shuttle::rand::{Rng, thread_rng};
 
-    fn mutate(heap: &Heap, root: Gc<Node>, weak: &super::Weak<Node>) -> Vec<Gc<Node>> {
+    fn mutate(heap: &Heap, root: Gc<Node>, weak: &crate::gc::Weak<Node>) -> Vec<Gc<Node>> {
         let (mut roots, mut rng) = (vec![root], thread_rng());
         for _ in 0..5 {
             let Some(root) = roots.pop().or_else(|| weak.upgrade()) else { break };

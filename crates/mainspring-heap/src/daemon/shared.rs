@@ -3,18 +3,18 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::thread::Thread;
 use std::time::{Duration, Instant};
 
 use mainspring_scene::Gate;
 
-use super::chores::Chores;
+use super::builtin_tasks::BuiltinTasks;
 use super::footprint::Footprint;
-use super::queue::{Job, Queue, Serial};
+use super::queue::{Job, Queue, Serial, Work};
 use super::stats::Stats;
-use super::worker::Worker;
-use crate::space::{Awake, Space};
-use crate::sync::unpoisoned;
-use crate::{ledger, system};
+use crate::base::space::{NoPause, Space};
+use crate::base::sync::unpoisoned;
+use crate::base::{accounting, system};
 
 /// How far the heap may grow while values wait, before threads that can spare the time help out.
 /// Memory that is freed later than this has left the caches, and costs far more to use again.
@@ -23,7 +23,7 @@ const MAX_GROWTH_BEHIND: usize = 1 << 20;
 /// are scattered, and it allocates far more slowly.
 const HELP_FOR: Duration = Duration::from_millis(100);
 
-pub(crate) struct Core {
+pub(crate) struct Shared {
     pub(super) space: &'static Space,
     pub(super) gate: Gate,
     state: Mutex<State>,
@@ -34,7 +34,7 @@ pub(crate) struct Core {
 pub(super) struct State {
     pub(super) phase: Phase,
     pub(super) queue: Queue,
-    pub(super) chores: Chores,
+    pub(super) builtin: BuiltinTasks,
     pub(super) footprint: Footprint,
     pub(super) hold_limit: Duration,
     pub(super) backlog_limit: usize,
@@ -78,12 +78,12 @@ impl State {
     }
 }
 
-impl Core {
+impl Shared {
     pub(super) fn new(gate: Gate, is_global: bool) -> Self {
         let mut state = State {
             phase: Phase::Running,
             queue: Queue::default(),
-            chores: Chores::default(),
+            builtin: BuiltinTasks::default(),
             footprint: Footprint::new(),
             hold_limit: Duration::from_secs(5),
             backlog_limit: 1_024,
@@ -100,12 +100,25 @@ impl Core {
         Self { space, gate, state: Mutex::new(state), caught_up: Condvar::new() }
     }
 
+    /// The daemon of `space`, unless that has been dropped.
+    pub(crate) fn of(space: &Space) -> Option<Arc<Self>> {
+        space.daemon()
+    }
+
+    pub(super) fn attach(self: &Arc<Self>, thread: &Thread) {
+        self.space.attach(Arc::<Self>::downgrade(self), thread);
+    }
+
     pub(super) fn now(&self) -> Instant {
         self.gate.stage().now()
     }
 
     pub(super) fn lock(&self) -> Locked<'_> {
-        Locked { space: self.space, state: unpoisoned(self.state.lock()), _awake: Awake::stay() }
+        Locked {
+            space: self.space,
+            state: unpoisoned(self.state.lock()),
+            _no_pause: NoPause::begin(),
+        }
     }
 
     /// Changes the state, at the stage's time, and has the daemon look at it again.
@@ -115,20 +128,20 @@ impl Core {
         result
     }
 
-    /// Schedules `run` to be called with `value`, which is given back if the daemon has stopped.
+    /// Schedules the work that `into_work` makes of `value`, which is given back if the daemon has stopped.
     #[track_caller]
     pub(crate) fn add_task<T: Send + 'static>(
         &self,
         name: &'static str,
         delay: Duration,
         value: T,
-        run: fn(T, &mut Worker),
+        into_work: fn(T) -> Work,
     ) -> Result<Serial, T> {
         let mut state = self.lock();
         if state.phase != Phase::Running {
             return Err(value);
         }
-        let job = Job::new(name, move |worker| run(value, worker));
+        let job = Job::new(name, into_work(value));
         let serial = state.queue.add_task(after(self.now(), delay), job);
         drop(state);
         self.space.wake_daemon();
@@ -146,10 +159,10 @@ impl Core {
         let mut state = self.lock();
         match state.phase {
             Phase::Running => {}
-            Phase::Stopping if ledger::is_daemon_thread() => {}
+            Phase::Stopping if accounting::is_daemon_thread() => {}
             Phase::Stopping | Phase::Stopped => return Err(values),
         }
-        let job = Job::new(name, move |worker| worker.free(values, count));
+        let job = Job::new(name, Work::free(values, count));
         if state.queue.backlog() == 0 {
             state.bytes_before_backlog = self.space.bytes();
         }
@@ -197,7 +210,7 @@ impl Core {
 pub(super) struct Locked<'a> {
     space: &'a Space,
     state: MutexGuard<'a, State>,
-    _awake: Awake,
+    _no_pause: NoPause,
 }
 
 impl Deref for Locked<'_> {

@@ -6,54 +6,55 @@ use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::thread;
 
-use super::Corpse;
-use crate::space::Space;
-use crate::sync::per_thread;
-use crate::{later, panics};
+use super::handover;
+use super::object::PendingDrop;
+use crate::base::panics;
+use crate::base::space::Space;
+use crate::base::sync::per_thread;
 
 /// How many objects one drop destroys. It also bounds the depth of their destructors' calls.
 const INLINE: u32 = 64;
 
-struct Burial {
+struct DropState {
     /// How many objects the outermost drop has destroyed, or 0 outside one.
     count: Cell<u32>,
     /// Those that it will not. It is empty outside a drop, so it needs no destructor, and so it
     /// still works while the thread's other locals are being dropped.
-    left: ManuallyDrop<RefCell<Vec<Corpse>>>,
+    left: ManuallyDrop<RefCell<Vec<PendingDrop>>>,
 }
 
-per_thread!(BURIAL: Burial = Burial {
+per_thread!(STATE: DropState = DropState {
     count: Cell::new(0),
     left: ManuallyDrop::new(RefCell::new(Vec::new())),
 });
 
 /// `LocalKey::with` is not marked for inlining, and would cost each object a call or two.
 #[inline]
-fn with_burial<R>(work: impl FnOnce(&Burial) -> R) -> R {
-    BURIAL.try_with(work).expect("the thread has not ended")
+fn with_state<R>(work: impl FnOnce(&DropState) -> R) -> R {
+    STATE.try_with(work).expect("the thread has not ended")
 }
 
 /// Whether this thread is destroying objects.
 #[inline]
 pub(super) fn is_under_way() -> bool {
-    with_burial(|burial| burial.count.get() > 0)
+    with_state(|state| state.count.get() > 0)
 }
 
 /// Destroys an object whose last handle has gone, now or later.
 #[inline]
-pub(super) fn bury(corpse: Corpse) {
-    with_burial(|burial| match burial.count.get() {
+pub(super) fn object(pending: PendingDrop) {
+    with_state(|state| match state.count.get() {
         0 => {
-            burial.count.set(1);
-            let _outermost = Outermost { burial, count_before: 0 };
-            drop(corpse);
+            state.count.set(1);
+            let _outermost = Outermost { state, count_before: 0 };
+            drop(pending);
         }
         // If an earlier destructor has panicked, a second panic would abort the process.
         count if count < INLINE && !thread::panicking() => {
-            burial.count.set(count + 1);
-            drop(corpse);
+            state.count.set(count + 1);
+            drop(pending);
         }
-        _ => burial.left.borrow_mut().push(corpse),
+        _ => state.left.borrow_mut().push(pending),
     });
 }
 
@@ -61,54 +62,54 @@ pub(super) fn bury(corpse: Corpse) {
 ///
 /// Each value and each object is dropped on its own, so that a panic in one harms no other.
 /// `after_each` follows each.
-pub(crate) fn bury_all<T>(
+pub(crate) fn all<T>(
     space: &Space,
     values: impl IntoIterator<Item = T>,
     mut after_each: impl FnMut(),
 ) {
-    with_burial(|burial| {
-        let _outermost = Outermost { burial, count_before: burial.count.replace(INLINE) };
-        let next_left = || burial.left.borrow_mut().pop();
+    with_state(|state| {
+        let _outermost = Outermost { state, count_before: state.count.replace(INLINE) };
+        let next_left = || state.left.borrow_mut().pop();
         for value in values {
             panics::contain(space, || drop(value));
             after_each();
-            while let Some(corpse) = next_left() {
-                panics::contain(space, || drop(corpse));
+            while let Some(pending) = next_left() {
+                panics::contain(space, || drop(pending));
                 after_each();
             }
         }
     });
 }
 
-/// Like [`bury_all`], but quicker, since each object takes some of its own along.
-pub(crate) fn bury_unpaced(space: &Space, corpses: Vec<Corpse>) {
-    with_burial(|burial| {
-        let _outermost = Outermost { burial, count_before: burial.count.get() };
-        burial.left.borrow_mut().extend(corpses.into_iter().rev());
-        let next_left = || burial.left.borrow_mut().pop();
-        while let Some(corpse) = next_left() {
-            let earlier = burial.left.borrow().len();
-            burial.count.set(1);
-            panics::contain(space, || drop(corpse));
+/// Like [`all`], but quicker, since each object takes some of its own along.
+pub(crate) fn unpaced(space: &Space, drops: Vec<PendingDrop>) {
+    with_state(|state| {
+        let _outermost = Outermost { state, count_before: state.count.get() };
+        state.left.borrow_mut().extend(drops.into_iter().rev());
+        let next_left = || state.left.borrow_mut().pop();
+        while let Some(pending) = next_left() {
+            let earlier = state.left.borrow().len();
+            state.count.set(1);
+            panics::contain(space, || drop(pending));
             // The deepest goes first, as in a recursion. Any other order scatters the free lists.
-            burial.left.borrow_mut().get_mut(earlier..).unwrap_or_default().reverse();
+            state.left.borrow_mut().get_mut(earlier..).unwrap_or_default().reverse();
         }
     });
 }
 
 /// Hands over what a drop has left, even if it panics.
 struct Outermost<'a> {
-    burial: &'a Burial,
+    state: &'a DropState,
     count_before: u32,
 }
 
 impl Drop for Outermost<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.burial.count.set(self.count_before);
-        let left = self.burial.left.take();
+        self.state.count.set(self.count_before);
+        let left = self.state.left.take();
         if !left.is_empty() {
-            later::hand_over(left);
+            handover::destroy_later(left);
         }
     }
 }

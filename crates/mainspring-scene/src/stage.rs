@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crate::clock::SimulatedTime;
 use crate::state::{State, Status};
-use crate::sync::{AtomicU8, Mutex, Ordering, process_wide, unpoisoned};
+use crate::sync::{AtomicU8, AtomicU64, Mutex, Ordering, process_wide, unpoisoned};
 use crate::{Event, Gate, Held, Listener, ManualClock, OpenHold, OpenScene, Scene};
 
 /// The clock, the scenes and the gate that a program's loops and threads share.
@@ -36,6 +36,9 @@ struct Shared {
     /// [`State::status`] as of the last unlock. Written only under the lock.
     status: AtomicU8,
     state: Mutex<State>,
+    created: Instant,
+    /// One more than the nanoseconds from `created` to the latest frame, or 0 before the first.
+    last_frame: AtomicU64,
 }
 
 impl Stage {
@@ -53,7 +56,12 @@ impl Stage {
 
     fn new(simulated_time: Option<Arc<SimulatedTime>>) -> Self {
         let state = State::default();
-        let shared = Shared { status: AtomicU8::new(state.status().0), state: Mutex::new(state) };
+        let shared = Shared {
+            status: AtomicU8::new(state.status().0),
+            state: Mutex::new(state),
+            created: simulated_time.as_deref().map_or_else(Instant::now, SimulatedTime::now),
+            last_frame: AtomicU64::new(0),
+        };
         Self { simulated_time, shared: Arc::new(shared) }
     }
 
@@ -79,6 +87,20 @@ impl Stage {
     #[inline]
     pub fn is_in_scene(&self) -> bool {
         self.status().may_be_in_scene() && self.with_state(|state, _| !state.scenes.is_empty())
+    }
+
+    /// Says that a frame was drawn at `time`, so that work which would stall the next one can keep
+    /// away. A Mainspring loop calls this for its own frames. It is one atomic store.
+    #[inline]
+    pub fn note_frame(&self, time: Instant) {
+        let nanos = time.saturating_duration_since(self.shared.created).as_nanos() as u64;
+        self.shared.last_frame.store(nanos.saturating_add(1), Ordering::Relaxed);
+    }
+
+    /// The time last given to [`Stage::note_frame`].
+    pub fn last_frame(&self) -> Option<Instant> {
+        let nanos = self.shared.last_frame.load(Ordering::Relaxed).checked_sub(1)?;
+        Some(self.shared.created + Duration::from_nanos(nanos))
     }
 
     /// The scenes that are open now, oldest first.
@@ -154,6 +176,12 @@ impl Stage {
     /// On the real stage this affects the whole process, so it is for a program to call as it exits.
     pub fn shut_down(&self) {
         self.with_state(|state, _| state.shut_down()).wake();
+    }
+
+    /// For the heap's `fork` handlers: keeps all threads out of this stage until the result is dropped.
+    #[doc(hidden)]
+    pub fn lock_for_fork(&self) -> impl Sized + '_ {
+        unpoisoned(self.shared.state.lock())
     }
 
     #[inline]
@@ -234,6 +262,18 @@ mod tests {
         let _scene = stage.scene("scroll", Duration::MAX);
         let gate = stage.gate("work").with_memory_gauge(|| None);
         assert_eq!(gate.wait(Duration::MAX), crate::Release::MemoryBudget);
+    }
+
+    #[test]
+    fn a_stage_remembers_its_latest_frame() {
+        let (stage, clock) = Stage::simulated();
+        assert_eq!(stage.last_frame(), None);
+        for _ in 0..2 {
+            let time = stage.now();
+            stage.note_frame(time);
+            clock.advance(SECOND);
+            assert_eq!(stage.last_frame(), Some(time));
+        }
     }
 
     #[test]

@@ -39,6 +39,7 @@ const LIBRARIES: &[Library] = &[
     },
     Library { package: "mainspring-heap", targets: TARGETS, skips: &[] },
     Library { package: "mainspring-inspect", targets: TARGETS, skips: &[] },
+    Library { package: "mainspring-sample", targets: TARGETS, skips: &[] },
     Library { package: "mainspring-native", targets: TARGETS, skips: &[] },
     // Its tests need a JVM for the target.
     Library { package: "mainspring-jni", targets: &[ANDROID], skips: &[] },

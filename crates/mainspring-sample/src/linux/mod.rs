@@ -1,0 +1,25 @@
+//! Sampling on Linux. Imports point down this list.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `sampler` | One tick's work |
+//! | `timer` | Stacks of a running thread of this process, from a CPU timer's signal |
+//! | `peers` | The other threads and processes: who had the cores, and who ended a wait |
+//! | `describe`, `descriptor` | A blocked system call, in words |
+//! | `unwind`, `module` | From a copy of a stack to addresses, and from those to names |
+//! | `thread`, `system` | Files of `/proc`, and system calls |
+
+mod describe;
+mod descriptor;
+mod module;
+mod peers;
+mod sampler;
+mod system;
+mod thread;
+mod timer;
+mod unwind;
+
+pub use sampler::Sampler;
+pub use thread::{Syscall, Thread, ThreadState};
+pub use timer::check_cpu_timers;
+pub use unwind::Registers;

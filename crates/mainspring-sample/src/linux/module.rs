@@ -1,0 +1,194 @@
+//! A program or library that a process has loaded: its unwind tables, and its functions' names.
+
+use std::borrow::Cow;
+use std::collections::{BTreeSet, HashMap};
+use std::fs::{self, File, Metadata};
+use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use addr2line::Loader;
+use framehop::ExplicitModuleSectionInfo;
+use mainspring_native::{ElfFile, Symbol, SymbolKind};
+use object::read::elf::ElfFile64;
+use object::{Endianness, Object, ObjectSection, ObjectSegment, ReadCache, ReadRef};
+
+use super::system::read_bytes;
+use crate::stack::{Frame, Symbols};
+
+/// Where distributions put the debug information of their packages.
+const DEBUG_FOLDER: &str = "/usr/lib/debug/.build-id";
+/// Names are remembered up to this number, and then forgotten together.
+const MOST_REMEMBERED: usize = 1 << 14;
+
+pub(super) type UnwindTables = framehop::Module<Arc<[u8]>>;
+
+/// An executable line of `/proc/PID/maps`.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Mapping {
+    pub(super) addresses: Range<u64>,
+    offset: u64,
+    inode: String,
+    path: String,
+}
+
+impl Mapping {
+    pub(super) fn parse(line: &str) -> Option<Self> {
+        let mut fields = line.splitn(6, ' ');
+        let hex = |text| u64::from_str_radix(text, 16).ok();
+        let (start, end) = fields.next()?.split_once('-')?;
+        fields.next().filter(|permissions| permissions.contains('x'))?;
+        let (offset, inode) = (hex(fields.next()?)?, fields.nth(1)?.to_owned());
+        let path = fields.next().unwrap_or_default().trim_start().to_owned();
+        Some(Self { addresses: hex(start)?..hex(end)?, offset, inode, path })
+    }
+}
+
+pub(super) struct Module {
+    name: String,
+    /// What is added to the file's addresses in memory.
+    pub(super) bias: u64,
+    /// Ways to the file, and how to know it. A program is often rebuilt while it runs.
+    paths: Vec<PathBuf>,
+    identity: Option<Identity>,
+    debug_files: Vec<PathBuf>,
+    named: Mutex<HashMap<u64, Vec<Arc<Frame>>>>,
+}
+
+type Identity = (u64, u64, i64, i64);
+
+fn identity(file: &Metadata) -> Identity {
+    (file.ino(), file.len(), file.mtime(), file.mtime_nsec())
+}
+
+impl Module {
+    pub(super) fn load(pid: u32, mapping: &Mapping) -> (Self, Option<UnwindTables>) {
+        let Mapping { addresses, offset, path, .. } = mapping;
+        let name = path.trim_end_matches(" (deleted)").rsplit('/').next().unwrap_or_default();
+        let program = PathBuf::from(format!("/proc/{pid}/exe"));
+        let is_program = fs::read_link(&program).is_ok_and(|it| it == Path::new(path));
+        let paths = [path.starts_with('/').then(|| path.into()), is_program.then_some(program)];
+        let mut module = Self {
+            name: if name.is_empty() { "[anonymous]" } else { name }.to_owned(),
+            bias: addresses.start.wrapping_sub(*offset),
+            paths: paths.into_iter().flatten().collect(),
+            identity: None,
+            debug_files: Vec::new(),
+            named: Mutex::default(),
+        };
+        let is_file = |path: &&PathBuf| path.is_file();
+        let tables = if path == "[vdso]" {
+            let length = (addresses.end - addresses.start) as usize;
+            module.read_headers(&*read_bytes(pid, addresses.start, length), mapping)
+        } else if let Some(file) =
+            module.paths.iter().filter(is_file).find_map(|it| File::open(it).ok())
+        {
+            module.identity = file.metadata().ok().as_ref().map(identity);
+            module.read_headers(&ReadCache::new(file), mapping)
+        } else {
+            None
+        };
+        (module, tables)
+    }
+
+    fn read_headers<'a>(
+        &mut self,
+        data: impl ReadRef<'a>,
+        mapping: &Mapping,
+    ) -> Option<UnwindTables> {
+        let elf = ElfFile64::<Endianness, _>::parse(data).ok()?;
+        let mapped_end = mapping.offset + (mapping.addresses.end - mapping.addresses.start);
+        let segment = elf.segments().find(|segment| {
+            let (start, size) = segment.file_range();
+            segment.permissions().executable()
+                && start < mapped_end
+                && mapping.offset < start.saturating_add(size)
+        })?;
+        self.bias = self.bias.wrapping_add(segment.file_range().0).wrapping_sub(segment.address());
+
+        if let Ok(Some([first, rest @ ..])) = elf.build_id() {
+            let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
+            self.debug_files.push(format!("{DEBUG_FOLDER}/{first:02x}/{rest}.debug").into());
+        }
+        let section = |name| elf.section_by_name(name);
+        let range =
+            |name| section(name).map(|it| it.address()..it.address().saturating_add(it.size()));
+        let bytes = |name| section(name)?.data().ok().map(Arc::from);
+        let sections = ExplicitModuleSectionInfo {
+            text_svma: range(".text"),
+            got_svma: range(".got"),
+            eh_frame_svma: range(".eh_frame"),
+            eh_frame: bytes(".eh_frame"),
+            eh_frame_hdr_svma: range(".eh_frame_hdr"),
+            eh_frame_hdr: bytes(".eh_frame_hdr"),
+            ..Default::default()
+        };
+        Some(UnwindTables::new(self.name.clone(), mapping.addresses.clone(), self.bias, sections))
+    }
+
+    /// Its separate debug file if it has one, and then the file itself if that is unchanged.
+    fn files(&self) -> Vec<&PathBuf> {
+        let is_same =
+            |it: &&PathBuf| fs::metadata(it).is_ok_and(|it| Some(identity(&it)) == self.identity);
+        self.debug_files
+            .iter()
+            .filter(|it| it.is_file())
+            .chain(self.paths.iter().find(is_same))
+            .collect()
+    }
+
+    fn frames_at(&self, address: u64, functions: &[Symbol], debug: Option<&Loader>) -> Vec<Frame> {
+        let frame = |function: String, place: Option<addr2line::Location<'_>>| Frame {
+            function,
+            file: place.as_ref().and_then(|it| it.file).map(str::to_owned),
+            line: place.and_then(|it| it.line),
+            library: Some(self.name.clone()),
+        };
+        let unnamed = || format!("{}+{address:#x}", self.name);
+        let mut frames = Vec::new();
+        if let Some(mut found) = debug.and_then(|it| it.find_frames(address).ok()) {
+            while let Ok(Some(next)) = found.next() {
+                let name = next.function.as_ref().and_then(|it| it.demangle().ok());
+                frames.push(frame(name.map_or_else(unnamed, Cow::into_owned), next.location));
+            }
+        }
+        if frames.is_empty() {
+            frames.push(frame(unnamed(), None));
+        }
+        // Line tables alone give a function no path, so the symbol is the better name.
+        let nearest = functions[..functions.partition_point(|it| it.value() <= address)].last();
+        if let Some((symbol, outermost)) =
+            nearest.filter(|it| address - it.value() < it.size()).zip(frames.last_mut())
+        {
+            outermost.function = addr2line::demangle_auto(symbol.name().into(), None).into_owned();
+        }
+        frames
+    }
+}
+
+impl Symbols for Module {
+    fn frames(&self, addresses: &BTreeSet<u64>) -> HashMap<u64, Vec<Arc<Frame>>> {
+        let mut named = self.named.lock().unwrap_or_else(PoisonError::into_inner);
+        if named.len() > MOST_REMEMBERED {
+            named.clear();
+        }
+        if addresses.iter().any(|address| !named.contains_key(address)) {
+            // The tables take tens of megabytes, so they are dropped again.
+            let files = self.files();
+            let symbols = files.iter().filter_map(|it| ElfFile::open(it).ok()?.symbols().ok());
+            let mut functions: Vec<_> = symbols.flatten().collect();
+            functions.retain(|it| it.kind() == SymbolKind::Function && it.size() > 0);
+            // Of several names for one function the shortest comes last, and is used.
+            functions.sort_by_key(|it| (it.value(), std::cmp::Reverse(it.name().len())));
+            let debug = files.iter().find_map(|it| Loader::new(it).ok());
+            for &address in addresses {
+                named.entry(address).or_insert_with(|| {
+                    let frames = self.frames_at(address, &functions, debug.as_ref());
+                    frames.into_iter().map(Arc::new).collect()
+                });
+            }
+        }
+        addresses.iter().map(|address| (*address, named[address].clone())).collect()
+    }
+}

@@ -1,0 +1,259 @@
+//! One thread's sampler.
+
+use std::time::{Duration, Instant};
+use std::{fmt, io};
+
+use super::describe::{Described, describe};
+use super::peers::{Census, WakerGuess};
+use super::system;
+use super::thread::{Thread, ThreadState, ids_in, thread_name};
+use super::timer::{CpuTimer, SIGNAL};
+use super::unwind::{Registers, STACK_BYTES, Unwinder};
+use crate::ThreadDump;
+use crate::observations::{Observations, Sample};
+use crate::stack::Stack;
+use crate::wait::Wait;
+
+/// A shorter wait for a core between two ticks is not worth a look at the other threads.
+const NOTABLE_WAIT: Duration = Duration::from_millis(1);
+
+/// Takes one thread's stacks, and sees what it is blocked on and who keeps it from a core.
+///
+/// Another thread calls [`sample`](Self::sample) every [`TICK`](crate::TICK) while the sampled one
+/// is busy, and then [`rest`](Self::rest). No system call of the sampled thread fails or comes back
+/// short because of that.
+pub struct Sampler {
+    thread: Thread,
+    unwinder: Unwinder,
+    /// None for a thread of another process.
+    timer: Option<io::Result<CpuTimer>>,
+    buffer: Vec<u8>,
+    blocked: Option<Blocked>,
+    /// The time of the latest sample, so that all are in order.
+    sampled_at: Instant,
+    starvation: Starvation,
+}
+
+/// A wait that was still going on at the last tick.
+struct Blocked {
+    /// The thread has not run for as long as this count stays.
+    turns: u64,
+    stack: Stack,
+    wait: Wait,
+    guess: Option<(&'static str, WakerGuess)>,
+}
+
+struct Starvation {
+    /// The thread's total wait for a core, at the last tick.
+    waited: Duration,
+    census: Option<Census>,
+    /// Whether the thread has waited for a core since the last contention was noted.
+    is_unexplained: bool,
+    noted_until: Instant,
+}
+
+impl Sampler {
+    /// For the calling thread. The first call installs a handler for `SIGURG`, which passes on the
+    /// signals that are not its own.
+    ///
+    /// # Errors
+    /// If the thread's files in `/proc` cannot be read.
+    pub fn of_this_thread() -> io::Result<Self> {
+        let sampler = Self::of_traced(std::process::id(), system::this_thread())?;
+        Ok(Self { timer: Some(CpuTimer::for_this_thread()), ..sampler })
+    }
+
+    /// For a thread of a process that this one traces. The tracer must stop the thread while it
+    /// runs, and call [`sample_stopped`](Self::sample_stopped). An `exec` needs a new sampler.
+    ///
+    /// # Errors
+    /// The same.
+    pub fn of_traced(pid: u32, id: u32) -> io::Result<Self> {
+        let (thread, now) = (Thread::open(pid, id)?, Instant::now());
+        let waited = thread.schedstat().map_or(Duration::ZERO, |it| it.waiting_for_core);
+        Ok(Self {
+            thread,
+            unwinder: Unwinder::new(pid),
+            timer: None,
+            buffer: vec![0; STACK_BYTES],
+            blocked: None,
+            sampled_at: now,
+            starvation: Starvation {
+                waited,
+                census: None,
+                is_unexplained: false,
+                noted_until: now,
+            },
+        })
+    }
+
+    /// Blocks all signals in the calling thread, so that a thread that samples takes none of the
+    /// program's.
+    pub fn block_signals() {
+        system::block_signals();
+    }
+
+    /// The thread that it samples.
+    pub fn thread(&self) -> &Thread {
+        &self.thread
+    }
+
+    /// Adds what has been seen since the last call, and what the thread is blocked on now.
+    pub fn sample(&mut self, seen: &mut Observations) {
+        self.end_wait_if_over();
+        self.collect_running(true, seen);
+        // A thread that looks at itself would always seem to be reading `/proc`.
+        if self.thread.id != system::this_thread() {
+            self.sample_blocked(seen);
+        }
+        self.look_at_cores(seen);
+    }
+
+    /// Stops sampling, and adds what was outstanding. Says whether it is done, or else wants to be
+    /// called again in a tick.
+    pub fn rest(&mut self, seen: &mut Observations) -> bool {
+        self.end_wait();
+        self.collect_running(false, seen);
+        self.look_at_cores(seen);
+        !self.starvation.is_unexplained
+    }
+
+    /// Adds a sample of a traced thread, which was running and is now stopped with these registers.
+    pub fn sample_stopped(&mut self, registers: Registers, seen: &mut Observations) {
+        self.end_wait();
+        let stack = self.stack_at(registers);
+        self.add(Instant::now(), stack, None, seen);
+    }
+
+    /// The stack of a thread of the process, which must not run meanwhile.
+    pub fn stack_at(&mut self, registers: Registers) -> Stack {
+        let length = system::read_memory(self.thread.pid, registers.sp, &mut self.buffer);
+        self.unwinder.unwind(registers, &self.buffer[..length])
+    }
+
+    /// What each thread of the process is blocked on, and where. The calling thread is left out.
+    pub fn dump_threads(&mut self) -> Vec<ThreadDump> {
+        let (pid, caller) = (self.thread.pid, system::this_thread());
+        let ids = ids_in(&format!("/proc/{pid}/task")).filter(|&id| id != caller);
+        let dump = |id| {
+            let (thread, name) = (Thread::open(pid, id).ok()?, thread_name(pid, id)?);
+            let found = look(&thread, &mut self.unwinder, &mut self.buffer);
+            Some(ThreadDump { id, name, blocked: found.map(|(_, it, stack)| (it.wait, stack)) })
+        };
+        ids.filter_map(dump).collect()
+    }
+
+    fn add(&mut self, time: Instant, stack: Stack, wait: Option<Wait>, seen: &mut Observations) {
+        self.sampled_at = self.sampled_at.max(time);
+        seen.add_sample(Sample { time: self.sampled_at..self.sampled_at, count: 1, stack, wait });
+    }
+
+    fn collect_running(&mut self, is_wanted: bool, seen: &mut Observations) {
+        let mut explain = |cause: &dyn fmt::Display| {
+            seen.add_missing(format!("Running code has no stacks: {cause}."));
+        };
+        let timer = match &mut self.timer {
+            Some(Ok(timer)) => timer,
+            Some(Err(error)) => return explain(error),
+            None => return,
+        };
+        let obstacle = if !is_wanted || self.blocked.is_some() {
+            None
+        } else if !timer.has_handler() {
+            Some("the program has installed its own handler for SIGURG")
+        } else {
+            // The signal would stay pending, and interrupt a later call that unblocks it.
+            self.thread.masks(SIGNAL).then_some("the thread had SIGURG blocked")
+        };
+        if !is_wanted || self.blocked.is_none() {
+            timer.set_armed(is_wanted && obstacle.is_none());
+        }
+        obstacle.iter().for_each(|cause| explain(cause));
+        for copy in timer.take_copies() {
+            let stack = self.unwinder.unwind(copy.registers, &copy.bytes);
+            self.add(copy.time, stack, None, seen);
+        }
+    }
+
+    fn sample_blocked(&mut self, seen: &mut Observations) {
+        let (thread, now) = (&self.thread, Instant::now());
+        if let Some(Blocked { turns, stack, wait, guess }) = &mut self.blocked {
+            let is_waiting = || is_still_blocked(thread, *turns);
+            guess.iter_mut().for_each(|(_, guess)| guess.look(thread, is_waiting));
+            let time = std::mem::replace(&mut self.sampled_at, now)..now;
+            seen.add_sample(Sample {
+                time,
+                count: 1,
+                stack: stack.clone(),
+                wait: Some(wait.clone()),
+            });
+        } else if let Some((turns, Described { wait, guess }, stack)) =
+            look(thread, &mut self.unwinder, &mut self.buffer)
+        {
+            let guess = guess.map(|words| (words, WakerGuess::begin(thread)));
+            self.add(now, stack.clone(), Some(wait.clone()), seen);
+            self.blocked = Some(Blocked { turns, stack, wait, guess });
+        }
+    }
+
+    fn end_wait_if_over(&mut self) {
+        if self.blocked.as_ref().is_some_and(|it| !is_still_blocked(&self.thread, it.turns)) {
+            self.end_wait();
+        }
+    }
+
+    fn end_wait(&mut self) {
+        if let Some(Blocked { wait, guess: Some((words, guess)), turns, .. }) = self.blocked.take()
+            && !is_still_blocked(&self.thread, turns)
+            && let Some(names) = guess.finish(&self.thread)
+        {
+            wait.add_remark(format!("{words} {names}"));
+        }
+    }
+
+    fn look_at_cores(&mut self, seen: &mut Observations) {
+        let Starvation { waited, census, is_unexplained, noted_until } = &mut self.starvation;
+        let total = self.thread.schedstat().map_or(*waited, |it| it.waiting_for_core);
+        *is_unexplained |= total.saturating_sub(std::mem::replace(waited, total)) >= NOTABLE_WAIT;
+        if *is_unexplained && census.as_ref().is_none_or(Census::is_due_again) {
+            let next = Census::of_machine(&self.thread);
+            if let Some(found) =
+                census.as_ref().and_then(|it| next.contention_since(it, *noted_until))
+            {
+                (*is_unexplained, *noted_until) = (false, found.time.end);
+                seen.contention.push(found);
+            }
+            *census = Some(next);
+        }
+    }
+}
+
+fn is_still_blocked(thread: &Thread, turns: u64) -> bool {
+    matches!(thread.state(), Some(ThreadState::Blocked { .. }))
+        && thread.schedstat().is_some_and(|it| it.turns == turns)
+}
+
+/// A blocked thread's count of turns, its wait and its stack. None if it ran meanwhile.
+fn look(
+    thread: &Thread,
+    unwinder: &mut Unwinder,
+    buffer: &mut [u8],
+) -> Option<(u64, Described, Stack)> {
+    let turns = thread.schedstat()?.turns;
+    let state @ ThreadState::Blocked { call, sp, pc } = thread.state()? else { return None };
+    let length = system::read_memory(thread.pid, sp, buffer);
+    if thread.schedstat()?.turns != turns {
+        return None;
+    }
+    // Describing takes longer than many a wait. The same call again will do.
+    let described = describe(thread.pid, call);
+    let is_valid = thread.state()? == state;
+    let registers = Registers { pc, sp, fp: None, lr: None };
+    is_valid.then(|| (turns, described, unwinder.unwind(registers, &buffer[..length])))
+}
+
+impl fmt::Debug for Sampler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sampler").field("thread", &self.thread.id).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,228 @@
+//! From registers and a copy of a stack to the addresses of its frames.
+
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use framehop::{
+    CacheNative, FrameAddress, MayAllocateDuringUnwind, UnwindRegsNative, Unwinder as _,
+};
+
+use super::module::{Mapping, Module};
+use super::thread::read_text;
+use crate::stack::{Address, Stack};
+
+/// How much of a stack is copied, from its innermost frame.
+pub(super) const STACK_BYTES: usize = 128 << 10;
+const MOST_FRAMES: usize = 512;
+/// How many places are tried for a frame pointer that is not known.
+const MOST_GUESSES: usize = 64;
+/// A library may be unloaded, and another take its place.
+const MAPS_LIFE: Duration = Duration::from_millis(100);
+/// Stands for a register that is not known. Zero would pass for the end of the stack.
+const UNKNOWN: u64 = 1;
+
+/// What unwinding needs of a thread's registers.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Registers {
+    /// The program counter.
+    pub pc: u64,
+    /// The stack pointer.
+    pub sp: u64,
+    /// The frame pointer, `rbp` or `x29`. `/proc` does not give it.
+    pub fp: Option<u64>,
+    /// The link register of aarch64.
+    pub lr: Option<u64>,
+}
+
+type Tables = framehop::UnwinderNative<Arc<[u8]>, MayAllocateDuringUnwind>;
+
+pub(super) struct Unwinder {
+    pid: u32,
+    /// In the order of their addresses. A module is loaded when a stack first passes through it.
+    mappings: Vec<(Mapping, Option<Arc<Module>>)>,
+    mappings_read_at: Option<Instant>,
+    tables: Tables,
+    cache: CacheNative<MayAllocateDuringUnwind>,
+}
+
+/// A copy of the memory from a stack pointer up.
+#[derive(Clone, Copy)]
+struct Memory<'a> {
+    start: u64,
+    bytes: &'a [u8],
+}
+
+impl Memory<'_> {
+    fn word(self, address: u64) -> Option<u64> {
+        let bytes = self.bytes.get(usize::try_from(address.checked_sub(self.start)?).ok()?..)?;
+        bytes.first_chunk().map(|it| u64::from_ne_bytes(*it))
+    }
+
+    fn end(self) -> u64 {
+        self.start.saturating_add(self.bytes.len() as u64)
+    }
+}
+
+/// A walk up a stack, as far as it has come.
+#[derive(Clone)]
+struct Walk {
+    frames: Vec<FrameAddress>,
+    /// Those of the last frame.
+    registers: UnwindRegsNative,
+    /// Whether it has reached the thread's entry point.
+    is_complete: bool,
+}
+
+impl Unwinder {
+    pub(super) fn new(pid: u32) -> Self {
+        let (tables, cache) = (Tables::new(), CacheNative::new_in());
+        Self { pid, mappings: Vec::new(), mappings_read_at: None, tables, cache }
+    }
+
+    pub(super) fn unwind(&mut self, registers: Registers, bytes: &[u8]) -> Stack {
+        let is_fresh = self.mappings_read_at.is_some_and(|time| time.elapsed() < MAPS_LIFE);
+        if !is_fresh || self.mapping_at(registers.pc).is_none() {
+            self.read_mappings();
+        }
+        let memory = Memory { start: registers.sp, bytes };
+        let frames = vec![FrameAddress::from_instruction_pointer(registers.pc)];
+        let start = Walk { frames, registers: arch::registers(registers), is_complete: false };
+        let mut walk = self.walk(start, memory);
+        if !walk.is_complete && registers.fp.is_none() {
+            walk = self.guess_frame_pointer(walk, memory);
+        }
+        let addresses = walk.frames.iter().filter_map(|frame| {
+            let address = frame.address_for_lookup();
+            let module = self.module_at(address)?;
+            let offset = address.wrapping_sub(module.bias);
+            Some::<Address>((module, offset))
+        });
+        Stack::of(addresses.collect(), OnceLock::new())
+    }
+
+    /// Goes on until the entry point, or a step that leads to no code.
+    fn walk(&mut self, mut walk: Walk, memory: Memory<'_>) -> Walk {
+        while let Some(&last) = walk.frames.last().filter(|_| walk.frames.len() < MOST_FRAMES) {
+            self.module_at(last.address_for_lookup());
+            let (mut registers, mut has_read) = (walk.registers, false);
+            let mut read = |address| {
+                has_read = true;
+                memory.word(address).ok_or(())
+            };
+            match self.tables.unwind_frame(last, &mut registers, &mut self.cache, &mut read) {
+                Ok(Some(address)) if self.mapping_at(address).is_some() => {
+                    walk.frames.extend(FrameAddress::from_return_address(address));
+                    walk.registers = registers;
+                }
+                // The tables mark the entry point. A zero on the stack ends a walk too, by chance.
+                outcome => return Walk { is_complete: outcome == Ok(None) && !has_read, ..walk },
+            }
+        }
+        walk
+    }
+
+    /// A frame pointer points just below a return address. Tries each such place, nearest first,
+    /// until a walk from it is complete, and otherwise takes the longest.
+    fn guess_frame_pointer(&mut self, stuck: Walk, memory: Memory<'_>) -> Walk {
+        let places = (stuck.registers.sp()..memory.end()).step_by(8).filter(|&place| {
+            let above = memory.word(place + 8).map(arch::code_address);
+            above.and_then(|it| self.mapping_at(it)).is_some()
+        });
+        let mut best = stuck.clone();
+        for place in places.take(MOST_GUESSES).collect::<Vec<_>>() {
+            let walk = self.walk_from(place, stuck.clone(), memory);
+            if walk.is_complete {
+                return walk;
+            } else if walk.frames.len() > best.frames.len() {
+                best = walk;
+            }
+        }
+        best
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    fn walk_from(&mut self, frame_pointer: u64, mut walk: Walk, memory: Memory<'_>) -> Walk {
+        walk.registers.set_bp(frame_pointer);
+        self.walk(walk, memory)
+    }
+
+    /// The link register is lost too, and with it the size of the next frame. But every function
+    /// that makes a call keeps a frame record, so their chain is followed.
+    #[cfg(target_arch = "aarch64")]
+    fn walk_from(&mut self, mut record: u64, mut walk: Walk, memory: Memory<'_>) -> Walk {
+        while let Some((next, address)) = memory.word(record).zip(memory.word(record + 8)) {
+            let address = arch::code_address(address);
+            if self.mapping_at(address).is_none() || walk.frames.len() == MOST_FRAMES {
+                break;
+            }
+            walk.frames.extend(FrameAddress::from_return_address(address));
+            if !(record + 1..memory.end()).contains(&next) {
+                break;
+            }
+            record = next;
+        }
+        walk
+    }
+
+    fn read_mappings(&mut self) {
+        let Some(text) = read_text(&format!("/proc/{}/maps", self.pid)) else { return };
+        let mut old = std::mem::take(&mut self.mappings);
+        for mapping in text.lines().filter_map(Mapping::parse) {
+            let known = old.iter_mut().find(|(it, _)| *it == mapping);
+            self.mappings.push((mapping, known.and_then(|(_, module)| module.take())));
+        }
+        for (gone, _) in old.iter().filter(|(_, module)| module.is_some()) {
+            self.tables.remove_module(gone.addresses.start);
+        }
+        self.mappings_read_at = Some(Instant::now());
+    }
+
+    fn mapping_at(&self, address: u64) -> Option<usize> {
+        let index = self.mappings.partition_point(|(it, _)| it.addresses.end <= address);
+        self.mappings.get(index)?.0.addresses.contains(&address).then_some(index)
+    }
+
+    fn module_at(&mut self, address: u64) -> Option<Arc<Module>> {
+        let index = self.mapping_at(address)?;
+        let (mapping, module) = &mut self.mappings[index];
+        let load = || {
+            let (module, tables) = Module::load(self.pid, mapping);
+            tables.into_iter().for_each(|tables| self.tables.add_module(tables));
+            Arc::new(module)
+        };
+        Some(module.get_or_insert_with(load).clone())
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod arch {
+    use super::{Registers, UNKNOWN, UnwindRegsNative};
+
+    pub(super) fn registers(Registers { pc, sp, fp, .. }: Registers) -> UnwindRegsNative {
+        UnwindRegsNative::new(pc, sp, fp.unwrap_or(UNKNOWN))
+    }
+
+    pub(super) fn code_address(word: u64) -> u64 {
+        word
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+mod arch {
+    use framehop::aarch64::PtrAuthMask;
+
+    use super::{Registers, UNKNOWN, UnwindRegsNative};
+
+    /// The bits above these may hold a signature.
+    const ADDRESS_BITS: u64 = (1 << 48) - 1;
+
+    pub(super) fn registers(Registers { sp, fp, lr, .. }: Registers) -> UnwindRegsNative {
+        let (mask, lr, fp) =
+            (PtrAuthMask(ADDRESS_BITS), lr.unwrap_or(UNKNOWN), fp.unwrap_or(UNKNOWN));
+        UnwindRegsNative::new_with_ptr_auth_mask(mask, lr, sp, fp)
+    }
+
+    pub(super) fn code_address(word: u64) -> u64 {
+        word & ADDRESS_BITS
+    }
+}

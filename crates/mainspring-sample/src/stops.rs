@@ -1,0 +1,59 @@
+//! Noticing that the whole process was stopped, as by Ctrl-Z or a debugger.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use crate::meter::{Meter, Reading};
+
+/// A thread that wakes this much too late, and did not wait for a core, was stopped.
+const SHORTEST_STOP: Duration = Duration::from_millis(25);
+/// The same, on a system that does not tell how long a thread waited for a core.
+const SHORTEST_UNMETERED_STOP: Duration = Duration::from_millis(250);
+
+/// Tells a watching thread when it was stopped, and so the thread that it watches too.
+#[derive(Debug)]
+pub struct StopDetector {
+    meter: Option<Meter>,
+    checked_at: Instant,
+    /// The time that the thread had run or waited for a core by then.
+    accounted: Duration,
+    sleeps: Option<u64>,
+}
+
+impl StopDetector {
+    /// For the calling thread, which was spawned at `spawned_at`.
+    pub fn new(spawned_at: Instant) -> Self {
+        let meter = Meter::of_this_thread();
+        Self { meter, checked_at: spawned_at, accounted: Duration::ZERO, sleeps: None }
+    }
+
+    /// The time since the last check in which the thread should have run and did not. It meant to
+    /// sleep until `due`.
+    pub fn check(&mut self, due: Instant) -> Option<Range<Instant>> {
+        let (due, before) = (due.max(self.checked_at), self.accounted);
+        let shortest = if self.skip().is_some() { SHORTEST_STOP } else { SHORTEST_UNMETERED_STOP };
+        let unexplained =
+            (self.checked_at - due).saturating_sub(self.accounted.saturating_sub(before));
+        (unexplained >= shortest).then_some(due..self.checked_at)
+    }
+
+    /// Like [`check`](Self::check), after one sleep that only a wake-up at `due` should have ended.
+    /// If a stop interrupted that sleep, the result covers all of it. The thread must have its
+    /// signals blocked, since a handler interrupts a sleep too.
+    pub fn check_sleep(&mut self, due: Instant) -> Option<Range<Instant>> {
+        let (start, sleeps, late) = (self.checked_at, self.sleeps, self.check(due));
+        match sleeps.zip(self.sleeps) {
+            Some((before, after)) if after > before + 1 => Some(start..self.checked_at),
+            _ => late,
+        }
+    }
+
+    /// Passes over the time since the last check, in which the thread may have blocked by itself.
+    pub fn skip(&mut self) -> Option<Reading> {
+        let reading = self.meter.as_ref().and_then(Meter::read_own);
+        self.checked_at = reading.map_or_else(Instant::now, |it| it.time);
+        self.accounted = reading.map_or(self.accounted, |it| it.running + it.waiting_for_core);
+        self.sleeps = reading.and_then(|it| it.sleeps);
+        reading
+    }
+}

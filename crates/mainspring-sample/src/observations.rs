@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use crate::TICK;
 use crate::meter::Reading;
 use crate::stack::Stack;
 use crate::wait::Wait;
@@ -114,6 +115,44 @@ impl Observations {
         }
     }
 
+    /// Makes the samples fewer, by up to half. Each that stays counts for a neighbour too, so a long
+    /// stall keeps samples from its whole length.
+    pub fn thin_samples(&mut self) {
+        thin(
+            &mut self.samples,
+            |it| it.count.into(),
+            |kept, next| {
+                let is_near = next.time.start - kept.time.end <= TICK * 16;
+                if is_near {
+                    let (time, count) =
+                        (kept.time.start..next.time.end, kept.count.saturating_add(next.count));
+                    let heavier = if next.count > kept.count { next } else { &*kept };
+                    *kept = Sample { time, count, ..heavier.clone() };
+                }
+                is_near
+            },
+        );
+    }
+
+    /// Makes the entries of usage fewer, by up to half, and keeps their sums.
+    pub fn thin_usage(&mut self) {
+        thin(
+            &mut self.usage,
+            |it| (it.time.end - it.time.start).as_micros() as u64,
+            |kept, next| {
+                let is_next = kept.time.end == next.time.start;
+                if is_next {
+                    (kept.time.end, kept.is_idle) = (next.time.end, false);
+                    kept.running += next.running;
+                    kept.waiting_for_core += next.waiting_for_core;
+                    kept.minor_faults += next.minor_faults;
+                    kept.major_faults += next.major_faults;
+                }
+                is_next
+            },
+        );
+    }
+
     /// A copy of those that end at `since` or later.
     pub fn since(&self, since: Instant) -> Self {
         fn tail<T: Clone>(all: &[T], is_old: impl Fn(&T) -> bool) -> Vec<T> {
@@ -157,4 +196,14 @@ pub(crate) fn touching<'a, T>(
 
 pub(crate) fn overlap(a: &Range<Instant>, b: &Range<Instant>) -> Duration {
     a.end.min(b.end) - a.start.max(b.start)
+}
+
+/// Joins pairs of neighbours, but not those that weigh much more than most.
+fn thin<T>(all: &mut Vec<T>, weight: fn(&T) -> u64, join: fn(&mut T, &T) -> bool) {
+    let limit = 2 * all.iter().map(weight).sum::<u64>() / all.len().max(1) as u64;
+    let mut has_joined = false;
+    all.dedup_by(|next, kept| {
+        has_joined = !has_joined && weight(kept).max(weight(next)) <= limit && join(kept, next);
+        has_joined
+    });
 }

@@ -28,9 +28,10 @@ impl StopDetector {
     }
 
     /// The time since the last check in which the thread should have run and did not. It meant to
-    /// sleep until `due`.
-    pub fn check(&mut self, due: Instant) -> Option<Range<Instant>> {
-        let (due, before) = (due.max(self.checked_at), self.accounted);
+    /// sleep until `due`, or not at all.
+    pub fn check(&mut self, due: Option<Instant>) -> Option<Range<Instant>> {
+        let (due, before) =
+            (due.map_or(self.checked_at, |it| it.max(self.checked_at)), self.accounted);
         let shortest = if self.skip().is_some() { SHORTEST_STOP } else { SHORTEST_UNMETERED_STOP };
         let unexplained =
             (self.checked_at - due).saturating_sub(self.accounted.saturating_sub(before));
@@ -41,7 +42,7 @@ impl StopDetector {
     /// If a stop interrupted that sleep, the result covers all of it. The thread must have its
     /// signals blocked, since a handler interrupts a sleep too.
     pub fn check_sleep(&mut self, due: Instant) -> Option<Range<Instant>> {
-        let (start, sleeps, late) = (self.checked_at, self.sleeps, self.check(due));
+        let (start, sleeps, late) = (self.checked_at, self.sleeps, self.check(Some(due)));
         match sleeps.zip(self.sleeps) {
             Some((before, after)) if after > before + 1 => Some(start..self.checked_at),
             _ => late,

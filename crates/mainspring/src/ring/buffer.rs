@@ -2,12 +2,17 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 
+use super::contexts::{Contexts, Numbering};
 use super::record::{Kind, Record};
 use super::seqlock::SeqLock;
-use crate::base::{Epoch, MAX_NESTED_RUNS, Mode, Time};
+use crate::base::{Epoch, Time};
+
+/// How many records may be in progress, one inside the other. It is room for the deepest runs with
+/// a callback in each, and for spans besides.
+pub(crate) const MAX_NESTING: usize = 255;
 
 /// The readers' end. Reading never holds up the loop.
 pub(crate) struct Ring {
@@ -18,8 +23,7 @@ pub(crate) struct Ring {
     /// Runs and callbacks in progress, outermost first, up to the first empty cell.
     stack: Box<[SeqLock]>,
     oldest_barrier: SeqLock,
-    /// What the cells' mode numbers stand for. The loop locks it once for each mode.
-    modes: Mutex<Vec<Mode>>,
+    contexts: Contexts,
     is_over: AtomicBool,
 }
 
@@ -41,9 +45,22 @@ impl Ring {
         (records, position)
     }
 
+    /// The callbacks that have ended, oldest first.
+    pub(crate) fn last_callbacks(&self) -> Vec<Record> {
+        self.ended_since(Time::MIN).0.into_iter().filter(|it| it.kind.is_callback()).collect()
+    }
+
     /// The runs and callbacks in progress, outermost first.
     pub(crate) fn running(&self) -> Vec<Record> {
         self.stack.iter().map_while(self.reader()).map(|(_, record)| record).collect()
+    }
+
+    /// The callback that has the thread, unless that has nested a run or expects to wait.
+    pub(crate) fn current_callback(&self) -> Option<Record> {
+        self.running()
+            .into_iter()
+            .rfind(|it| it.kind != Kind::Span)
+            .filter(|it| it.kind.is_callback())
     }
 
     pub(crate) fn oldest_barrier(&self) -> Option<Record> {
@@ -60,15 +77,8 @@ impl Ring {
     }
 
     fn reader(&self) -> impl FnMut(&SeqLock) -> Option<(u64, Record)> {
-        let mut known = Vec::new();
-        move |cell| {
-            cell.read(self.epoch, |number| {
-                if number as usize >= known.len() {
-                    known.clone_from(&self.modes.lock().unwrap_or_else(PoisonError::into_inner));
-                }
-                known[number as usize]
-            })
-        }
+        let mut context_of = self.contexts.reader();
+        move |cell| cell.read(self.epoch, &mut context_of)
     }
 }
 
@@ -78,8 +88,7 @@ pub(crate) struct RingWriter {
     next_cell: Cell<usize>,
     height: Cell<usize>,
     barriers: RefCell<BTreeMap<u64, Record>>,
-    mode_numbers: RefCell<BTreeMap<Mode, u32>>,
-    last_mode: Cell<(Mode, u32)>,
+    numbering: Numbering,
 }
 
 impl RingWriter {
@@ -89,9 +98,9 @@ impl RingWriter {
             epoch,
             ended: cells(capacity),
             written: AtomicU64::new(0),
-            stack: cells(2 * MAX_NESTED_RUNS),
+            stack: cells(MAX_NESTING),
             oldest_barrier: SeqLock::default(),
-            modes: Mutex::new(vec![Mode::DEFAULT]),
+            contexts: Contexts::default(),
             is_over: AtomicBool::new(false),
         };
         Self {
@@ -99,8 +108,7 @@ impl RingWriter {
             next_cell: Cell::new(0),
             height: Cell::new(0),
             barriers: RefCell::default(),
-            mode_numbers: RefCell::new([(Mode::DEFAULT, 0)].into()),
-            last_mode: Cell::new((Mode::DEFAULT, 0)),
+            numbering: Numbering::default(),
         }
     }
 
@@ -108,28 +116,27 @@ impl RingWriter {
         &self.ring
     }
 
-    /// Whether it has seen the start of a run or callback that is still in progress.
-    pub(crate) fn is_nested(&self) -> bool {
-        self.height.get() > 0
+    /// Whether the thread is in a callback that is being timed.
+    pub(crate) fn is_in_callback(&self) -> bool {
+        let kinds = self.ring.stack[..self.height.get()].iter().rev().map(SeqLock::kind);
+        kinds.into_iter().find(|&kind| kind != Kind::Span).is_some_and(Kind::is_callback)
     }
 
-    #[inline]
-    fn number_of(&self, mode: Mode) -> u32 {
-        match self.last_mode.get() {
-            (last, number) if std::ptr::eq(last.name(), mode.name()) => number,
-            _ => self.look_up(mode),
+    #[inline(always)]
+    fn number_of(&self, record: &Record) -> u32 {
+        self.numbering.number_of(record, &self.ring.contexts)
+    }
+
+    /// Shows readers the new label of a record in progress.
+    pub(crate) fn relabel(&self, id: u64, label: &'static str) {
+        let mut read = self.ring.reader();
+        for cell in &self.ring.stack[..self.height.get()] {
+            if let Some((version, mut record)) = read(cell).filter(|(_, it)| it.id == id) {
+                record.detail.label = Some(label);
+                // Only one word changes, so a reader cannot get a mixture.
+                cell.write(version, &record, self.number_of(&record));
+            }
         }
-    }
-
-    #[cold]
-    fn look_up(&self, mode: Mode) -> u32 {
-        let number = *self.mode_numbers.borrow_mut().entry(mode).or_insert_with(|| {
-            let mut modes = self.ring.modes.lock().unwrap_or_else(PoisonError::into_inner);
-            modes.push(mode);
-            modes.len() as u32 - 1
-        });
-        self.last_mode.set((mode, number));
-        number
     }
 
     #[cold]
@@ -144,7 +151,7 @@ impl RingWriter {
         match barriers.values().next() {
             Some(oldest) if Some(oldest.id) == before => {}
             Some(oldest) => {
-                self.ring.oldest_barrier.write(oldest.id, oldest, self.number_of(oldest.mode));
+                self.ring.oldest_barrier.write(oldest.id, oldest, self.number_of(oldest));
             }
             None => self.ring.oldest_barrier.clear(),
         }
@@ -156,14 +163,14 @@ impl RingWriter {
             return self.note_barrier(record, true);
         }
         let level = self.height.replace(self.height.get() + 1);
-        self.ring.stack[level].write(record.id, record, self.number_of(record.mode));
+        self.ring.stack[level].write(record.id, record, self.number_of(record));
     }
 
     #[inline(always)]
     pub(crate) fn end(&self, record: &Record) {
         let ring = &*self.ring;
         let (index, written) = (self.next_cell.get(), ring.written.load(Ordering::Relaxed) + 1);
-        ring.ended[index].write(written, record, self.number_of(record.mode));
+        ring.ended[index].write(written, record, self.number_of(record));
         ring.written.store(written, Ordering::Release);
         self.next_cell.set(if index + 1 == ring.ended.len() { 0 } else { index + 1 });
 

@@ -34,11 +34,20 @@ pub enum Kind {
     Run,
     /// A [`Barrier`](crate::Barrier), for as long as it stood. It is no callback.
     Barrier,
+    /// The loop's own work between callbacks, such as dropping a cancelled message.
+    Housekeeping,
+    /// A host's own code, from [`RunLoop::record_host`](crate::RunLoop::record_host).
+    Host,
+    /// A part of a callback, from [`span`](crate::record::span). It is no callback itself.
+    Span,
+    /// A wait inside a callback, from [`expect_wait`](crate::record::expect_wait). It is no
+    /// callback, and no stall.
+    ExpectedWait,
 }
 
 impl Kind {
     /// By their discriminants.
-    pub(crate) const ALL: [Self; 12] = [
+    pub(crate) const ALL: [Self; 16] = [
         Self::Message,
         Self::Timer,
         Self::Source,
@@ -51,6 +60,10 @@ impl Kind {
         Self::Frame,
         Self::Run,
         Self::Barrier,
+        Self::Housekeeping,
+        Self::Host,
+        Self::Span,
+        Self::ExpectedWait,
     ];
 
     /// Its name in lower case, such as `idle handler`.
@@ -68,12 +81,21 @@ impl Kind {
             Self::Frame => "frame",
             Self::Run => "run",
             Self::Barrier => "barrier",
+            Self::Housekeeping => "housekeeping",
+            Self::Host => "host",
+            Self::Span => "span",
+            Self::ExpectedWait => "expected wait",
         }
     }
 
-    /// Whether it is a call of the program's code.
+    /// Whether it is work that has the thread to itself, and so can stall the loop.
     pub fn is_callback(self) -> bool {
-        !matches!(self, Self::Run | Self::Barrier)
+        !matches!(self, Self::Run | Self::Barrier | Self::Span | Self::ExpectedWait)
+    }
+
+    /// Whether the callback around it is not timed meanwhile.
+    pub(crate) fn pauses_callback(self) -> bool {
+        matches!(self, Self::Run | Self::ExpectedWait)
     }
 }
 
@@ -91,6 +113,9 @@ pub struct Record {
     pub(crate) origin: Origin,
     pub(crate) mode: Mode,
     pub(crate) depth: u8,
+    pub(crate) nesting: u8,
+    pub(crate) is_urgent: bool,
+    pub(crate) detail: Detail,
     pub(crate) cause: CauseInfo,
     /// Those of these four that it lacks are [`Time::NEVER`].
     pub(crate) due: Time,
@@ -98,6 +123,39 @@ pub struct Record {
     pub(crate) start: Time,
     pub(crate) end: Time,
     pub(crate) epoch: Epoch,
+}
+
+/// What tells apart the work of one line, such as a wrapper's.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Detail {
+    pub(crate) label: Option<&'static str>,
+    pub(crate) via: Option<Via>,
+}
+
+/// A second line that belongs to a piece of work: the one that made a message's handler, or the
+/// future that a task waits on. It displays as `handler from src/main.rs:12:10`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Via {
+    pub(crate) what: &'static str,
+    pub(crate) origin: Origin,
+}
+
+impl Via {
+    /// `handler`, or the name of a future, such as `sleep`.
+    pub fn what(&self) -> &'static str {
+        self.what
+    }
+
+    /// The line that made it.
+    pub fn origin(&self) -> &'static Location<'static> {
+        self.origin
+    }
+}
+
+impl fmt::Display for Via {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} from {}", self.what, self.origin)
+    }
 }
 
 impl Record {
@@ -125,6 +183,26 @@ impl Record {
     /// How many runs were in progress around it: 0 for an outermost run, and 1 for its callbacks.
     pub fn depth(&self) -> usize {
         self.depth.into()
+    }
+
+    /// How many records of any kind but barriers were in progress around it.
+    pub fn nesting(&self) -> usize {
+        self.nesting.into()
+    }
+
+    /// The work's [label](crate::record::label), or the name of a span or of a host's callback.
+    pub fn label(&self) -> Option<&'static str> {
+        self.detail.label
+    }
+
+    /// A message's handler, or the one of Mainspring's futures at which a task's poll resumed.
+    pub fn via(&self) -> Option<Via> {
+        self.detail.via
+    }
+
+    /// Whether it is an urgent message, or the poll of an urgent task.
+    pub fn is_urgent(&self) -> bool {
+        self.is_urgent
     }
 
     /// What scheduled it, if that happened while something recorded.
@@ -167,10 +245,13 @@ impl Record {
     }
 }
 
-/// Such as `message from src/main.rs:12:10`.
+/// Such as `message from src/main.rs:12:10`, with any label and second line.
 impl fmt::Display for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} from {}", self.kind, self.origin)
+        write!(f, "{}", self.kind)?;
+        self.label().iter().try_for_each(|label| write!(f, " {label:?}"))?;
+        write!(f, " from {}", self.origin)?;
+        self.via().iter().try_for_each(|via| write!(f, " via the {via}"))
     }
 }
 
@@ -180,6 +261,7 @@ impl fmt::Debug for Record {
             .field("id", &self.id)
             .field("kind", &self.kind)
             .field("origin", &format_args!("{}", self.origin))
+            .field("label", &self.label())
             .field("mode", &self.mode)
             .field("cause", &self.cause())
             .field("lateness", &self.lateness())

@@ -3,9 +3,10 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
+use super::contexts::Context;
 use super::origin_cell::OriginCell;
 use super::record::{Kind, Record};
-use crate::base::{CauseInfo, Epoch, Mode, Time};
+use crate::base::{CauseInfo, Epoch, Time};
 
 /// The version of a cell that is empty, or is being written.
 const VOID: u64 = 0;
@@ -16,9 +17,10 @@ const VOID: u64 = 0;
 pub(crate) struct SeqLock {
     version: AtomicU64,
     origin: OriginCell,
-    /// The id, the kind and the depth.
+    /// From the highest bit down: the id, whether it is urgent, the kind and the depth.
     identity: AtomicU64,
-    mode: AtomicU32,
+    /// The number of its [`Context`], and in the lowest byte its nesting.
+    context: AtomicU32,
     cause_thread: AtomicU32,
     cause_record: AtomicU64,
     times: [AtomicU64; 5],
@@ -27,13 +29,16 @@ pub(crate) struct SeqLock {
 impl SeqLock {
     /// `version` must not be zero, and must not have been used for another record in this cell.
     #[inline(always)]
-    pub(crate) fn write(&self, version: u64, record: &Record, mode: u32) {
+    pub(crate) fn write(&self, version: u64, record: &Record, context: u32) {
         self.version.store(VOID, Relaxed);
         fence(Release);
         self.origin.set(record.origin);
-        let identity = record.id << 12 | (record.kind as u64) << 8 | u64::from(record.depth);
+        let identity = record.id << 14
+            | u64::from(record.is_urgent) << 13
+            | (record.kind as u64) << 8
+            | u64::from(record.depth);
         self.identity.store(identity, Relaxed);
-        self.mode.store(mode, Relaxed);
+        self.context.store(context << 8 | u32::from(record.nesting), Relaxed);
         self.cause_thread.store(record.cause.thread, Relaxed);
         self.cause_record.store(record.cause.record, Relaxed);
         let times = [record.cause.at, record.due, record.deadline, record.start, record.end];
@@ -48,15 +53,20 @@ impl SeqLock {
         self.version.store(VOID, Release);
     }
 
+    /// For the writer, of a cell that is not empty.
+    pub(crate) fn kind(&self) -> Kind {
+        kind_in(self.identity.load(Relaxed))
+    }
+
     /// The version and the record, unless the cell is empty or was written meanwhile.
     pub(crate) fn read(
         &self,
         epoch: Epoch,
-        mode_of: impl FnOnce(u32) -> Mode,
+        context_of: impl FnOnce(u32) -> Context,
     ) -> Option<(u64, Record)> {
         let version = self.version.load(Acquire);
         let (origin, identity) = (self.origin.get(), self.identity.load(Relaxed));
-        let mode = self.mode.load(Relaxed);
+        let context = self.context.load(Relaxed);
         let (thread, record) = (self.cause_thread.load(Relaxed), self.cause_record.load(Relaxed));
         let [at, due, deadline, start, end] =
             self.times.each_ref().map(|it| Time(it.load(Relaxed)));
@@ -64,11 +74,15 @@ impl SeqLock {
         if version == VOID || self.version.load(Relaxed) != version {
             return None;
         }
+        let (mode, detail) = context_of(context >> 8);
         let record = Record {
-            id: identity >> 12,
-            kind: Kind::ALL[(identity >> 8 & 0xf) as usize],
+            id: identity >> 14,
+            is_urgent: identity >> 13 & 1 == 1,
+            kind: kind_in(identity),
             origin,
-            mode: mode_of(mode),
+            mode,
+            detail,
+            nesting: context as u8,
             depth: identity as u8,
             cause: CauseInfo { at, thread, record },
             due,
@@ -79,4 +93,8 @@ impl SeqLock {
         };
         Some((version, record))
     }
+}
+
+fn kind_in(identity: u64) -> Kind {
+    Kind::ALL[(identity >> 8 & 0x1f) as usize]
 }

@@ -3,15 +3,15 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 
 use super::runs::Runs;
 use super::sinks::{RecordSink, Sinks};
 use crate::base::{
-    CauseInfo, Mode, Origin, SinkId, Stopwatch, Time, replace_running_record, running_record,
-    thread_number,
+    CauseInfo, MAX_NESTED_RUNS, Mode, Origin, SinkId, Stopwatch, Time, replace_running_record,
+    running_record, thread_number,
 };
-use crate::ring::{Kind, Record, RingWriter};
+use crate::ring::{Detail, History, Kind, MAX_NESTING, Record, Tracker};
 use crate::shared::Shared;
 use crate::storage::Ticket;
 
@@ -49,6 +49,14 @@ pub(crate) struct Monitor {
     /// When the last message ended, for as long as the loop has done nothing since but take the next.
     /// It saves one of the two readings of the clock that each message would need.
     last_end: Cell<Option<Time>>,
+    /// How many records are in progress.
+    nesting: Cell<u8>,
+    /// The labels that callbacks in progress have given themselves, with the ids of their records.
+    labels: RefCell<Vec<(u64, &'static str)>>,
+    /// The id of the last of those, or zero.
+    labelled: Cell<u64>,
+    /// The history that has stacks, from which watchdogs take their causes.
+    pub(crate) sampled: Arc<Mutex<Weak<History>>>,
 }
 
 /// Attaching and detaching sinks.
@@ -64,6 +72,10 @@ impl Monitor {
             thread: Cell::new(0),
             stopwatch: Stopwatch::default(),
             last_end: Cell::new(None),
+            nesting: Cell::new(0),
+            labels: RefCell::default(),
+            labelled: Cell::new(0),
+            sampled: Arc::default(),
         }
     }
 
@@ -83,7 +95,7 @@ impl Monitor {
         }
     }
 
-    pub(crate) fn attach_writer(&self, writer: RingWriter) -> SinkId {
+    pub(crate) fn attach_writer(&self, writer: Tracker) -> SinkId {
         self.barriers.borrow().values().for_each(|barrier| writer.begin(barrier));
         let id = SinkId(self.next_id());
         self.sinks.add_writer(id, writer);
@@ -166,16 +178,67 @@ impl Monitor {
         if start < schedule.due && schedule.due != Time::NEVER {
             start = self.stopwatch.read_exactly(&self.shared.clock);
         }
-        let mut record = self.new_record(runs, origin, mode, schedule, start);
+        self.enclose(self.new_record(runs, origin, mode, schedule, start), code)
+    }
+
+    /// Runs code that no run has dispatched: a span, an expected wait or a host's callback.
+    pub(crate) fn record_marked<R>(
+        &self,
+        runs: &Runs,
+        (kind, origin, label): (Kind, Origin, Option<&'static str>),
+        code: impl FnOnce() -> R,
+    ) -> R {
+        // Each run that may still begin needs room for itself, a callback and housekeeping.
+        let reserved = 3 * (MAX_NESTED_RUNS - runs.depth()) + 2;
+        if !self.is_on() || usize::from(self.nesting.get()) + reserved >= MAX_NESTING {
+            return code();
+        }
+        let mode = runs.current_mode().unwrap_or(Mode::DEFAULT);
+        let schedule = Schedule::undated(kind, CauseInfo::NONE);
+        let record = self.new_record(runs, origin, mode, schedule, self.rough_now());
+        self.forget_time();
+        self.enclose(Record { detail: Detail { label, via: None }, ..record }, code)
+    }
+
+    #[inline(always)]
+    fn enclose<R>(&self, mut record: Record, code: impl FnOnce() -> R) -> R {
         self.sinks.begin(&record);
-        let outer = replace_running_record(if record.kind.is_callback() { record.id } else { 0 });
+        self.nesting.set(record.nesting + 1);
+        let outer = match record.kind {
+            Kind::Span | Kind::ExpectedWait => running_record(),
+            Kind::Run => replace_running_record(0),
+            _ => replace_running_record(record.id),
+        };
         scopeguard::defer! {
             replace_running_record(outer);
+            self.nesting.set(record.nesting);
+            if self.labelled.get() == record.id {
+                record.detail.label = self.take_label();
+            }
             record.end = self.rough_now();
             self.last_end.set((record.kind == Kind::Message).then_some(record.end));
             self.sinks.end(&record);
         }
         code()
+    }
+
+    /// Labels the callback in progress, if it is being recorded.
+    pub(crate) fn label(&self, label: &'static str) {
+        let id = running_record();
+        if id != 0 {
+            self.labels.borrow_mut().pop_if(|(last, _)| *last == id);
+            self.labels.borrow_mut().push((id, label));
+            self.labelled.set(id);
+            self.sinks.relabel(id, label);
+        }
+    }
+
+    #[cold]
+    fn take_label(&self) -> Option<&'static str> {
+        let mut labels = self.labels.borrow_mut();
+        let label = labels.pop().map(|(_, label)| label);
+        self.labelled.set(labels.last().map_or(0, |&(id, _)| id));
+        label
     }
 
     #[cold]
@@ -221,6 +284,9 @@ impl Monitor {
             origin,
             mode,
             depth: runs.depth() as u8,
+            nesting: self.nesting.get(),
+            is_urgent: false,
+            detail: Detail::default(),
             cause,
             due: if due == Time::NEVER { due } else { due.min(start) },
             deadline,

@@ -4,13 +4,15 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use crate::base::SinkId;
-use crate::ring::{Kind, Record, RingWriter};
+use crate::ring::{Kind, Record, Tracker};
 
 /// Runs and callbacks nest, and a sink is told the end of just those whose beginning it was
 /// told, for as long as it is attached. Barriers begin and end at any time.
 pub(crate) trait RecordSink {
     fn begin(&self, record: &Record);
     fn end(&self, record: &Record);
+    /// A record in progress has been given a label.
+    fn relabel(&self, _id: u64, _label: &'static str) {}
 }
 
 impl SinkId {
@@ -23,14 +25,14 @@ impl SinkId {
 #[derive(Default)]
 pub(crate) struct Sinks {
     /// Recorders are left on in production, so they are called directly. They run no user code.
-    writers: RefCell<Vec<(SinkId, RingWriter)>>,
+    writers: RefCell<Vec<(SinkId, Tracker)>>,
     /// By id. Each may attach or detach any other while it is called.
     others: RefCell<Vec<(SinkId, Rc<dyn RecordSink>)>>,
     has_others: Cell<bool>,
 }
 
 impl Sinks {
-    pub(crate) fn add_writer(&self, id: SinkId, writer: RingWriter) {
+    pub(crate) fn add_writer(&self, id: SinkId, writer: Tracker) {
         self.writers.borrow_mut().push((id, writer));
     }
 
@@ -73,6 +75,11 @@ impl Sinks {
         if self.has_others.get() {
             self.call_others(|id| id.knows(record), |sink| sink.end(record));
         }
+    }
+
+    pub(crate) fn relabel(&self, id: u64, label: &'static str) {
+        self.writers.borrow().iter().for_each(|(_, writer)| writer.relabel(id, label));
+        self.call_others(|_| true, |sink| sink.relabel(id, label));
     }
 
     #[inline(never)]

@@ -5,6 +5,8 @@
 //! | keep the recent past, cheaply enough for production | a [`Recorder`] |
 //! | hear of a callback that is stuck, while it is | a [`Watchdog`] |
 //! | be called before and after each callback | a [`Hook`] |
+//! | tell the work of one line apart | a [`label`] or a [`span`] |
+//! | say that a wait is no stall | [`expect_wait`] |
 //! | learn what is waiting, and why | a [`Snapshot`] |
 //!
 //! None of them sees the contents of a message. With none attached, they cost each send and each
@@ -29,16 +31,22 @@
 
 mod heartbeat;
 mod hook;
+mod marks;
 mod recorder;
 mod report;
+#[cfg(feature = "stacks")]
+mod sampling;
 mod snapshots;
 #[cfg(feature = "tracing")]
 mod spans;
 mod watchdog;
+mod watchdog_thread;
 
 pub use hook::Hook;
+pub use mainspring_sample::{Causes, Observations, ThreadDump};
+pub use marks::{expect_wait, label, span};
 pub use recorder::{Recorder, Recording};
 pub use report::Report;
 pub use watchdog::Watchdog;
 
-pub use crate::ring::{Cause, Kind, Pending, Reason, Record, Snapshot};
+pub use crate::ring::{Cause, Kind, Pending, Reason, Record, Snapshot, Via};

@@ -5,20 +5,22 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 use std::{fmt, thread};
 
+use mainspring_sample::{Observations, ThreadDump};
 use mainspring_scene::{Event, Listener, OpenHold, OpenScene};
 
 use crate::api::handle::Handle;
 use crate::api::run_loop::RunLoop;
 use crate::base::{Error, MAX_RECORDS, SinkId, Time, thread_number};
 use crate::engine::Engine;
-use crate::ring::{Record, Ring, RingWriter};
+use crate::ring::{History, Record, Ring, RingWriter, Tracker};
 use crate::shared::{Command, Wakeup};
 
 impl<S: 'static> RunLoop<S> {
     /// Starts to keep the last `capacity` records, at 80 bytes each.
     ///
     /// The stage's scenes, holds and background work are kept beside them: a sixteenth as many,
-    /// within 64 and 4,096. A loop may have several recorders.
+    /// within 64 and 4,096. So are the worst stalls and late frames, and on Linux how long the
+    /// thread ran and waited for a core. A loop may have several recorders.
     ///
     /// # Errors
     /// [`Error::RecorderCapacity`].
@@ -27,17 +29,20 @@ impl<S: 'static> RunLoop<S> {
             return Err(Error::RecorderCapacity(capacity));
         }
         let writer = RingWriter::new(self.engine.shared.clock.epoch(), capacity);
+        let (ring, is_simulated) = (writer.ring().clone(), self.stage().is_simulated());
+        let tracker = Tracker::new(writer, capacity, is_simulated);
         let events = Arc::new(Events::new((capacity / 16).clamp(64, 4096)));
         let listener = self.stage().listen({
             let events = events.clone();
             move |event| events.push(event)
         });
         Ok(Recorder(Arc::new(RecorderInner {
-            ring: writer.ring().clone(),
+            ring,
+            history: tracker.history().clone(),
             events,
             _listener: listener,
             handle: self.handle(),
-            sink: self.engine.start_monitor().attach_writer(writer),
+            sink: self.engine.start_monitor().attach_writer(tracker),
             thread: thread_number(),
             thread_name: thread::current().name().map(Arc::from),
         })))
@@ -54,6 +59,7 @@ pub struct Recorder(Arc<RecorderInner>);
 
 struct RecorderInner {
     ring: Arc<Ring>,
+    history: Arc<History>,
     events: Arc<Events>,
     _listener: Listener,
     handle: Handle,
@@ -86,9 +92,21 @@ impl Recorder {
         !self.0.ring.is_over()
     }
 
+    /// What each thread of the process is blocked on, and where. It is empty unless the recorder
+    /// samples stacks.
+    pub fn dump_threads(&self) -> Vec<ThreadDump> {
+        self.0.history.dump_threads()
+    }
+
+    #[cfg(feature = "stacks")]
+    pub(super) fn history(&self) -> &Arc<History> {
+        &self.0.history
+    }
+
     fn read_from(&self, since: Time) -> Recording {
-        let (RecorderInner { ring, events, thread, thread_name, .. }, clock) =
+        let (RecorderInner { ring, history, events, thread, thread_name, .. }, clock) =
             (&*self.0, &self.handle().0.clock);
+        history.catch_up(self.handle().is_waiting());
         // What is in progress comes first, so that whatever ends meanwhile is not missed.
         let (open_scenes, open_holds) = (clock.stage().open_scenes(), clock.stage().open_holds());
         let (mut running, barrier) = (ring.running(), ring.oldest_barrier());
@@ -98,7 +116,12 @@ impl Recorder {
             ended_later.into_iter().all(|record| record.id != open.id)
         };
         running.retain(is_open);
+        let time = clock.stage().now();
+        let (observations, worst) =
+            history.read((since != Time::MIN).then(|| clock.instant_of(since)));
         Recording {
+            observations,
+            worst,
             barrier: barrier.filter(is_open),
             records,
             lost,
@@ -108,7 +131,7 @@ impl Recorder {
             open_holds,
             thread: *thread,
             thread_name: thread_name.clone(),
-            time: clock.stage().now(),
+            time,
         }
     }
 }
@@ -164,6 +187,8 @@ impl Events {
 pub struct Recording {
     records: Vec<Record>,
     lost: u64,
+    worst: Vec<Record>,
+    observations: Observations,
     running: Vec<Record>,
     barrier: Option<Record>,
     events: Vec<Event>,
@@ -186,8 +211,28 @@ impl Recording {
         self.lost
     }
 
+    /// What had the thread during the 16 worst stalls and late frames, which is kept when the ring
+    /// moves on. Each record is cut to its incident, and they are in the order of their starts.
+    pub fn worst(&self) -> &[Record] {
+        &self.worst
+    }
+
+    /// How the thread spent its time, and if the recorder samples stacks, where.
+    /// [`Observations::causes`] explains any stretch of time from them.
+    pub fn observations(&self) -> &Observations {
+        &self.observations
+    }
+
+    /// Leaves out the paths, network addresses and child programs that the thread waited on, and
+    /// the folders of its stacks' source files.
+    #[must_use]
+    pub fn redacted(mut self) -> Self {
+        self.observations.redact();
+        self
+    }
+
     /// The runs and callbacks in progress, outermost first, but for those older than the recorder.
-    /// If the last is a callback, the loop's thread was in it.
+    /// If the last is a callback or a span, the loop's thread was in it.
     pub fn running(&self) -> &[Record] {
         &self.running
     }

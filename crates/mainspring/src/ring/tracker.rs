@@ -1,0 +1,147 @@
+//! The loop's end of a recorder. It writes the ring, and now and then adds to the history.
+
+use std::cell::{Cell, RefCell};
+use std::cmp::Reverse;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::mpsc::SyncSender;
+use std::time::Duration;
+
+use super::buffer::RingWriter;
+use super::history::{History, Note, WORST_KEPT};
+use super::record::{Kind, Record};
+use crate::base::Time;
+
+/// The least time between two readings of the thread's totals, and so the error of a stall's
+/// split. It must be shorter than the sampler's tick, whose wake-up comes with each reading.
+const READING_INTERVAL: Duration = Duration::from_millis(2);
+/// A callback that keeps the thread this long is an incident, like a late frame.
+const SHORTEST_STALL: Duration = Duration::from_millis(16);
+/// Of an incident with more records, the longest are kept.
+const RECORDS_KEPT: usize = 128;
+
+pub(crate) struct Tracker {
+    writer: RingWriter,
+    history: Arc<History>,
+    notes: SyncSender<Note>,
+    /// The first start or end after this time takes the slow path, as that of any stall does.
+    next_reading: Cell<Time>,
+    /// The last start or end, but for those of spans and barriers.
+    last_edge: Cell<Time>,
+    /// The lengths of the incidents that the history keeps whole.
+    worst: RefCell<Vec<Duration>>,
+}
+
+impl Tracker {
+    pub(crate) fn new(writer: RingWriter, capacity: usize, is_simulated: bool) -> Self {
+        let (history, notes) = History::new(writer.ring().clone(), capacity, is_simulated);
+        Self {
+            writer,
+            history: Arc::new(history),
+            notes,
+            next_reading: Cell::new(Time::MIN),
+            last_edge: Cell::new(Time::MIN),
+            worst: RefCell::new(Vec::with_capacity(WORST_KEPT + 1)),
+        }
+    }
+
+    pub(crate) fn history(&self) -> &Arc<History> {
+        &self.history
+    }
+
+    pub(crate) fn relabel(&self, id: u64, label: &'static str) {
+        self.writer.relabel(id, label);
+    }
+
+    #[inline(always)]
+    pub(crate) fn begin(&self, record: &Record) {
+        self.pass_edge(record, record.start);
+        self.writer.begin(record);
+    }
+
+    #[inline(always)]
+    pub(crate) fn end(&self, record: &Record) {
+        self.pass_edge(record, record.end);
+        self.writer.end(record);
+    }
+
+    #[inline(always)]
+    fn pass_edge(&self, record: &Record, now: Time) {
+        if matches!(record.kind, Kind::Span | Kind::Barrier) {
+            return;
+        }
+        let since = self.last_edge.replace(now);
+        if now >= self.next_reading.get() || is_late_frame(record) {
+            self.take_stock(record, since..now);
+        }
+    }
+
+    /// `stretch` has just ended, at the start or the end of `record`.
+    #[cold]
+    #[inline(never)]
+    fn take_stock(&self, record: &Record, stretch: Range<Time>) {
+        self.next_reading.set(stretch.end.plus(READING_INTERVAL));
+        let was_in_callback = self.writer.is_in_callback();
+        if let Some(reading) = self.history.read_own_totals() {
+            self.note(Note::Reading { reading, was_idle: !was_in_callback });
+        }
+        if is_late_frame(record) {
+            self.note_incident(record, record.due..stretch.end);
+        } else if was_in_callback && stretch.end.since(stretch.start) >= SHORTEST_STALL {
+            self.note_incident(record, stretch);
+        }
+        self.history.absorb_notes_if_free();
+        self.history.wake_sampler();
+    }
+
+    fn note_incident(&self, last: &Record, window: Range<Time>) {
+        let (length, mut worst) = (window.end.since(window.start), self.worst.borrow_mut());
+        let rank = worst.partition_point(|&other| other >= length);
+        worst.insert(rank, length);
+        worst.truncate(WORST_KEPT);
+        let records = if rank < WORST_KEPT { self.records_in(&window, last) } else { Vec::new() };
+        let window = last.epoch.instant_of(window.start)..last.epoch.instant_of(window.end);
+        self.note(Note::Incident { window, records });
+    }
+
+    /// Cut to the window, which ends now.
+    fn records_in(&self, window: &Range<Time>, last: &Record) -> Vec<Record> {
+        let ring = self.writer.ring();
+        let (mut records, lost) = ring.ended_since(window.start);
+        records.retain(|it| it.kind != Kind::Barrier && it.end > window.start);
+        let mut running = ring.running();
+        running.iter_mut().filter(|it| it.id == last.id).for_each(|it| *it = *last);
+        if lost > 0 || records.len() > RECORDS_KEPT {
+            // A record that has lost those inside it would be charged with their time.
+            let mut previous = u64::from(lost > 0) * u64::MAX;
+            records.retain(|it| {
+                it.kind != Kind::Span && std::mem::replace(&mut previous, it.id) < it.id
+            });
+            records.sort_unstable_by_key(|it| Reverse(it.end.since(it.start.max(window.start))));
+            records.truncate(RECORDS_KEPT);
+            running.drain(..running.len().saturating_sub(1));
+        }
+        let cut = |it: &Record| Record {
+            start: it.start.max(window.start),
+            end: it.end.min(window.end),
+            ..*it
+        };
+        records.iter().chain(&running).map(cut).collect()
+    }
+
+    /// Dropped only if a reader has held the history for many readings.
+    fn note(&self, note: Note) {
+        _ = self.notes.try_send(note);
+    }
+}
+
+impl Drop for Tracker {
+    fn drop(&mut self) {
+        self.history.close();
+    }
+}
+
+#[inline(always)]
+fn is_late_frame(record: &Record) -> bool {
+    record.kind == Kind::Frame && record.deadline < record.end && record.end != Time::NEVER
+}

@@ -24,6 +24,8 @@ pub fn test(mut cargo: Command, skips: &[Skip]) -> Result<(bool, Tally)> {
         .env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", "aarch64-linux-gnu-gcc")
         .env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER", EMULATOR)
         .env("QEMU_LD_PREFIX", "/usr/aarch64-linux-gnu")
+        // Debian 12's qemu can deadlock in GLib's slice allocator when a test starts a child.
+        .env("G_SLICE", "always-malloc")
         // For the tests that start their own binary again.
         .env("MAINSPRING_TEST_EMULATOR", EMULATOR)
         // Emulation is slow, so the model gets a tenth of its usual random programs.

@@ -58,15 +58,16 @@ pub(super) fn budgeted_memory() -> Option<u64> {
 }
 
 impl Exempt {
-    /// The range may grow while it is counted, which would pass for a change outside it. So a count
-    /// is taken again if the process's memory moved meanwhile, though not for ever.
+    /// The range may grow while it is counted. It is paired with the process's memory from before, so
+    /// such growth can only make a reading too low, and cannot spend the budget at once. A low
+    /// baseline would spend it later, so the count is repeated if memory moved, though not for ever.
     fn count(&self, mut before: u64) -> Option<Count> {
         let mut attempts = 1;
         let count = loop {
             let range = pages::resident_bytes(&self.range)?;
             let after = status::read()?;
             if before.abs_diff(after) < 4 * tolerance(range) || attempts == 3 {
-                break Count { process: before.midpoint(after), range, time: Instant::now() };
+                break Count { process: before, range, time: Instant::now() };
             }
             (before, attempts) = (after, attempts + 1);
         };

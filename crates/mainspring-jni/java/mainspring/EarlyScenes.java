@@ -44,7 +44,7 @@ final class EarlyScenes {
         }
     }
 
-    /** Opens them in the library, which has just been loaded. */
+    /** Opens them in the library, which must be loaded. After the first call there are none. */
     static void handOver() {
         for (Scene scene : open()) {
             scene.openForTimeLeft();

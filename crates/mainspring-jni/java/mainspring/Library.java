@@ -40,7 +40,6 @@ final class Library {
             return problem(name, "needs a method that was removed: " + error.getMessage());
         }
         loadedName = name;
-        EarlyScenes.handOver();
         return null;
     }
 

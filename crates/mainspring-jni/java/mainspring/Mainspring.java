@@ -83,6 +83,9 @@ public final class Mainspring {
         Objects.requireNonNull(options, "options");
         synchronized (LOCK) {
             String problem = Library.load(library);
+            if (problem == null) {
+                EarlyScenes.handOver();
+            }
             if (!status.isActive()) {
                 status = problem == null ? activate(options) : new Status(false, problem);
             } else if (problem != null) {

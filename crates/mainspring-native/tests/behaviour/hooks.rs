@@ -1,11 +1,12 @@
 //! Hooks in the vtables of loaded fixtures.
 
 use std::ffi::c_void;
-use std::fs::File;
+use std::fs::{self, File};
 use std::os::fd::AsRawFd;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
-use std::sync::{Barrier, OnceLock};
+use std::sync::{Barrier, OnceLock, mpsc};
+use std::time::{Duration, Instant};
 use std::{env, slice, thread};
 
 use mainspring_native::{Error, Hook, Hooks, Patch, Slot};
@@ -186,6 +187,40 @@ fn another_copy_of_this_crate_may_patch_the_same_page_at_the_same_time() {
         }
     });
     assert_eq!((run(), &*loaded.protection(slot)), (1001, "r--"));
+}
+
+/// An app's `dlopen` waits for that lock, and its maps take milliseconds to read.
+#[test]
+fn the_maps_are_read_without_the_linkers_lock() {
+    unsafe extern "C" fn run(_: *mut libc::dl_phdr_info, _: usize, work: *mut c_void) -> i32 {
+        // SAFETY: This is the pointer that is passed below.
+        unsafe { (*work.cast::<&mut dyn FnMut()>())() };
+        1
+    }
+    let Some((loaded, slot, _)) = collect(&[]) else { return };
+    let (patch, start) = (appending!(7).at(&loaded.library, slot), Barrier::new(2));
+    let (sender, counters) = mpsc::channel();
+    let mut has_read = false;
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            sender.send(fs::canonicalize("/proc/thread-self").unwrap().join("io")).unwrap();
+            start.wait();
+            try_install([patch]).unwrap().detach();
+        });
+        let counters = counters.recv().unwrap();
+        let bytes_read = || fs::read_to_string(&counters).unwrap().lines().next().map(String::from);
+        let (before, deadline) = (bytes_read(), Instant::now() + Duration::from_secs(60));
+        let mut while_locked: &mut dyn FnMut() = &mut || {
+            start.wait();
+            while !has_read && Instant::now() < deadline {
+                thread::yield_now();
+                has_read = bytes_read() != before;
+            }
+        };
+        // SAFETY: The callback takes its argument for what it is.
+        unsafe { libc::dl_iterate_phdr(Some(run), (&raw mut while_locked).cast()) };
+    });
+    assert!(has_read);
 }
 
 #[test]

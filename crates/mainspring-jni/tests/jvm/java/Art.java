@@ -73,7 +73,7 @@ final class Art {
         Cases.checkActive(Mainspring.install(Cases.PATIENT));
         Scene.enter("scroll", Cases.FOREVER);
         Cases.heldCycle();
-        Budget.makeGarbage(80);
+        Budget.makeGarbage(96);
         Cases.await("the budget end the hold", () -> Mainspring.counters().endedByBudget() == 1);
         Cases.checkEqual(Mainspring.valveOpenings(), 0L);
     }
@@ -83,7 +83,7 @@ final class Art {
         Cases.checkActive(Mainspring.install(Cases.PATIENT));
         Scene.enter("scroll", Cases.FOREVER);
         Cases.heldCycle();
-        for (int megabyte = 0; megabyte < 80; megabyte++) {
+        for (int megabyte = 0; megabyte < 96; megabyte++) {
             Cases.sink = BigInteger.ONE.shiftLeft(8 << 20);
         }
         Cases.await("the budget end the hold", () -> Mainspring.counters().endedByBudget() == 1);

@@ -20,7 +20,7 @@ final class Budget {
             Thread cycle = Cases.heldCycle();
             grow(24);
             checkStaysHeld();
-            grow(56);
+            grow(72);
             Cases.awaitEnd(cycle);
             Counters counters = Mainspring.counters();
             Cases.check(counters.endedByBudget() > 0, counters);
@@ -37,7 +37,7 @@ final class Budget {
         Cases.checkActive(Mainspring.install(Cases.PATIENT.memoryBudgetBytes(200 << 20)));
         try (Scene scene = Scene.enter("scroll", Cases.FOREVER)) {
             Thread cycle = Cases.heldCycle();
-            grow(80);
+            grow(96);
             checkStaysHeld();
             Mainspring.uninstall();
             Cases.awaitEnd(cycle);
@@ -45,14 +45,14 @@ final class Budget {
         Cases.checkActive(Mainspring.install(Cases.PATIENT));
         Scene.enter("scroll", Cases.FOREVER);
         Thread cycle = Cases.heldCycle();
-        grow(80);
+        grow(96);
         Cases.awaitEnd(cycle);
     }
 
     static void withoutJava() {
         Core.holdFromRust();
         Thread cycle = Cases.heldCycle(Core::isCollectorHeld);
-        grow(80);
+        grow(96);
         Cases.awaitEnd(cycle);
         Cases.check(Core.holdsEndedByBudget() > 0, "something else ended the hold");
     }

@@ -12,7 +12,7 @@ use crate::output::ClosedPipe;
 pub const HELP: &str = "\
 Exit status:
   0  yes: it was done, or was found in the file, or can be done
-  1  no: it is not in the file, or cannot be done, or the call failed
+  1  no: it is not in the file, or cannot be done, or the call or the check failed
   2  trouble: wrong arguments, or a file or a program that cannot be read";
 
 const NO: u8 = 1;

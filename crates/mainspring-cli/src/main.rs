@@ -7,6 +7,7 @@ mod commands;
 mod escape;
 mod exit;
 mod output;
+mod report;
 #[cfg(unix)]
 mod state;
 mod styled;

@@ -7,12 +7,13 @@ use mainspring_inspect::__command::protocol::Running;
 
 use crate::styled::Line;
 use crate::styled::Style::{Bad, Origin, Plain};
-use crate::words::time;
+use crate::words::{self, time};
 
 /// Such as `in mode default`, `between turns` or `stuck: timer from src/main.rs:12, for 1.20 s`.
 pub fn describe(state: LoopState<'_>) -> Line {
     match state {
         LoopState::Stuck(callback) => Line::of(Bad, "stuck: ").then(in_progress(callback)),
+        LoopState::ExpectedWait(wait) => Line::of(Plain, "in an ").then(in_progress(wait)),
         LoopState::InMode(mode) => Line::of(Plain, format_args!("in mode {mode}")),
         LoopState::BetweenTurns => Line::of(Plain, "between turns"),
         LoopState::OutsideRun => Line::of(Plain, "outside any recorded run"),
@@ -21,9 +22,10 @@ pub fn describe(state: LoopState<'_>) -> Line {
 
 /// Such as `message from src/main.rs:12, for 1.20 s`.
 pub fn in_progress(running: &Running) -> Line {
-    let Running { kind, origin, mode, age_ms } = running;
+    let Running { kind, origin, mode, age_ms, label, via } = running;
     let what = if running.is_run() { format!("run in mode {mode}") } else { kind.clone() };
-    lasting(what, origin, *age_ms)
+    let line = lasting(what + &words::detail(label.as_deref(), None), origin, *age_ms);
+    line.and(Plain, via.as_ref().map(|via| format!(", via the {via}")).unwrap_or_default())
 }
 
 pub fn lasting(what: impl Display, origin: &str, age_ms: f64) -> Line {

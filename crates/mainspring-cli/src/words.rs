@@ -1,19 +1,23 @@
 //! Times and counts, as people read them.
 
+use std::time::Duration;
+
+use mainspring_sample::TimeText;
+
 /// In the unit that suits it, to about three digits.
 pub fn time(millis: f64) -> String {
-    match millis {
-        ..0.9995 => format!("{:.0} µs", millis * 1e3),
-        ..999.95 => format!("{millis:.1} ms"),
-        ..99_995.0 => format!("{:.2} s", millis / 1e3),
-        ..6e6 => format!("{:.1} min", millis / 6e4),
-        _ => format!("{:.1} h", millis / 3.6e6),
-    }
+    TimeText(Duration::try_from_secs_f64(millis / 1e3).unwrap_or_default()).to_string()
 }
 
 /// Such as `1 frame` and `2 frames`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// What follows a piece of work's kind: its label, and its handler or future.
+pub fn detail(label: Option<&str>, via: Option<&str>) -> String {
+    let label = label.map(|label| format!(" \"{label}\""));
+    label.into_iter().chain(via.map(|via| format!(" via the {via}"))).collect()
 }
 
 /// The width of a column of these.

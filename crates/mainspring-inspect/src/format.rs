@@ -8,6 +8,7 @@ use std::io::{self, BufWriter, Write};
 use std::ops::Not;
 use std::time::Instant;
 
+use mainspring_sample::Frame;
 use serde::{Deserialize, Serialize, Serializer};
 
 /// Adding a field or a category does not change it.
@@ -24,6 +25,14 @@ pub(crate) mod category {
     pub(crate) const SCENE: &str = "scene";
     pub(crate) const HOLD: &str = "hold";
     pub(crate) const BACKGROUND: &str = "background";
+    /// A function of the flame chart, which is drawn for viewers and not read back.
+    pub(crate) const STACK: &str = "stack";
+    /// Of a watched program: the time before its loop's first wait.
+    #[cfg(feature = "__command")]
+    pub(crate) const LAUNCH: &str = "launch";
+    /// Of a watched program: a time away from its loop's wait.
+    #[cfg(feature = "__command")]
+    pub(crate) const TURN: &str = "turn";
 }
 
 /// The `name` of a metadata event.
@@ -33,6 +42,8 @@ pub(crate) mod metadata {
     pub(crate) const PROCESS_NAME: &str = "process_name";
     pub(crate) const THREAD_NAME: &str = "thread_name";
     pub(crate) const LOOP: &str = "loop";
+    /// One entry of what was seen of a loop's thread.
+    pub(crate) const OBSERVATION: &str = "observation";
 }
 
 /// One flat shape for every phase, since serde would buffer each event to read a tagged enum.
@@ -132,6 +143,86 @@ pub(crate) struct Args<'a> {
     /// Whether the work was still in progress when the trace was taken.
     #[serde(skip_serializing_if = "Not::not")]
     pub(crate) open: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub(crate) urgent: bool,
+    /// Whether a run or an expected wait follows inside it, which matters if the file ends first.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub(crate) pauses: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) label: Option<Cow<'a, str>>,
+    /// Such as `handler from file:line`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) via: Option<String>,
+    /// Of a loop: where its ring begins. Only its worst incidents lie before.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) ring_from_us: Option<Micros>,
+    /// Of a loop: what could not be observed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) missing: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) seen: Option<Box<Observation>>,
+}
+
+/// It has one of these. An enum would fail on one that a later release has added.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Observation {
+    /// The start and the end of a sample, a usage, a contention or a stop.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) time_us: Option<[Micros; 2]>,
+    /// Frames and stacks are each numbered from 0, in the order of the file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) frame: Option<StackFrame>,
+    /// The numbers of its frames, innermost first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) stack: Option<Vec<usize>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) sample: Option<Sample>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) usage: Option<Usage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) core_users: Option<Vec<(String, f64)>>,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub(crate) stopped: bool,
+}
+
+/// One function of a stack, in traces, replies and reports alike.
+#[allow(missing_docs, reason = "not public API; the manual defines its fields")]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StackFrame {
+    pub function: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub library: Option<String>,
+}
+
+impl From<&Frame> for StackFrame {
+    fn from(frame: &Frame) -> Self {
+        let Frame { function, file, line, library } = frame.clone();
+        Self { function, file, line, library }
+    }
+}
+
+impl From<StackFrame> for Frame {
+    fn from(StackFrame { function, file, line, library }: StackFrame) -> Self {
+        Self { function, file, line, library }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Sample {
+    pub(crate) stack: usize,
+    pub(crate) count: u32,
+    pub(crate) blocked_on: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Usage {
+    pub(crate) running_us: Micros,
+    pub(crate) waiting_for_core_us: Micros,
+    pub(crate) minor_faults: u64,
+    pub(crate) major_faults: u64,
+    pub(crate) idle: bool,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

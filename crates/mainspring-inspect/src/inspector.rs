@@ -56,7 +56,8 @@ pub struct Inspector<S> {
 }
 
 impl<S: 'static> Inspector<S> {
-    /// Starts to record the loop's last 32,768 callbacks, in 2.6 MB, and to serve it.
+    /// Starts to record the loop's last 32,768 callbacks, in 2.6 MB, to
+    /// [sample its stacks](RunLoop::record_with_stacks), and to serve both.
     ///
     /// Call it before running the loop: a run that has begun already is not recorded.
     ///
@@ -71,7 +72,8 @@ impl<S: 'static> Inspector<S> {
     /// # Errors
     /// The same, and [`Error::Recorder`].
     pub fn with_capacity(main: &RunLoop<S>, capacity: usize) -> Result<Self, Error> {
-        let recorder = main.record(capacity).map_err(|source| Error::Recorder { source })?;
+        let recorder =
+            main.record_with_stacks(capacity).map_err(|source| Error::Recorder { source })?;
         let finders = Rc::<RefCell<HashMap<String, Finder<S>>>>::default();
         let registration = Rc::new(Registration::default());
         let calls = main.handler_builder().asynchronous().build({

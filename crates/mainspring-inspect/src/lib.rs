@@ -53,10 +53,14 @@ pub mod __command {
     pub use crate::analysis::blame::{Blame, Share};
     pub use crate::analysis::frames::{Frame, FrameStats};
     pub use crate::analysis::report::{Incident, IncidentKind, LoopReport, Report};
+    pub use crate::analysis::timeline::Site;
     pub use crate::analysis::timeline::Timeline;
+    pub use crate::analysis::waits::QueueWait;
     #[cfg(unix)]
     pub use crate::client::{Client, ClientError, LoopState};
+    pub use crate::format::StackFrame;
     pub use crate::read::{ReadError, read_trace};
+    pub use crate::write::watched::{Turn, Watched};
 
     #[cfg(unix)]
     pub mod protocol {

@@ -5,7 +5,7 @@ use std::panic::Location;
 use std::path::Path;
 use std::{env, fmt, fs};
 
-use mainspring::record::Recording;
+use mainspring::record::{Recording, Via};
 
 /// Shows as `file:line`.
 #[derive(Clone, Copy)]
@@ -15,6 +15,11 @@ impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.0.file(), self.0.line())
     }
+}
+
+/// Such as `handler from file:line`.
+pub(crate) fn of_via(via: Option<Via>) -> Option<String> {
+    via.map(|via| format!("{} from {}", via.what(), Origin(via.origin())))
 }
 
 pub(crate) fn program() -> String {

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::analysis::frames::Frame;
+use crate::format::StackFrame;
 
 /// The environment variable that names the folder of sockets.
 pub const FOLDER_VARIABLE: &str = "MAINSPRING_INSPECT_DIR";
@@ -35,11 +36,23 @@ pub(crate) struct Request {
 #[serde(tag = "ask", rename_all = "snake_case")]
 pub(crate) enum Question {
     Program,
-    Dump { timeout_ms: u64 },
-    Activity { window_ms: u64 },
-    Trace,
+    Dump {
+        timeout_ms: u64,
+    },
+    Activity {
+        window_ms: u64,
+    },
+    Trace {
+        #[serde(default)]
+        redact: bool,
+    },
     Objects,
-    Call { object: String, method: String, args: Value, timeout_ms: u64 },
+    Call {
+        object: String,
+        method: String,
+        args: Value,
+        timeout_ms: u64,
+    },
 }
 
 /// A line of a reply. A trace's events come before its `Ok`.
@@ -112,6 +125,10 @@ pub struct Running {
     pub origin: String,
     pub mode: String,
     pub age_ms: f64,
+    #[serde(default)]
+    pub label: Option<String>,
+    #[serde(default)]
+    pub via: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -123,6 +140,22 @@ pub struct Dump {
     /// None if the loop did not answer in time.
     pub pending: Option<Vec<Pending>>,
     pub unlisted: usize,
+    /// Of a loop that did not answer: why its callback takes so long, as a sentence.
+    #[serde(default)]
+    pub cause: Option<String>,
+    /// Of such a loop: the threads of the process, its own first.
+    #[serde(default)]
+    pub threads: Vec<Thread>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Thread {
+    pub thread: u32,
+    pub name: String,
+    /// None if it is running.
+    pub blocked_on: Option<String>,
+    /// Innermost first.
+    pub frames: Vec<StackFrame>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -190,6 +223,13 @@ pub struct Cost {
     pub calls: u64,
     pub self_ms: f64,
     pub longest_ms: f64,
+    /// The longest that a call waited in the queue.
+    #[serde(default)]
+    pub waited_ms: f64,
+    #[serde(default)]
+    pub label: Option<String>,
+    #[serde(default)]
+    pub via: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -71,3 +71,14 @@ pub struct ThreadDump {
     /// What it is blocked on, and where. None if it is running or waiting for a core.
     pub blocked: Option<(Wait, Stack)>,
 }
+
+/// Mainspring's threads that only watch, and hold none of the program's locks.
+const WATCHERS: [&str; 4] =
+    ["mainspring-dog", "mainspring-prof", "mainspring-sock", "mainspring-peer"];
+
+impl ThreadDump {
+    /// Whether it is a watchdog's, a sampler's or an inspector's thread.
+    pub fn is_watcher(&self) -> bool {
+        WATCHERS.contains(&&*self.name)
+    }
+}

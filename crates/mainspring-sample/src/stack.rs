@@ -11,6 +11,10 @@ const RUNTIME_CRATES: [&str; 9] =
 const RUNTIME_LIBRARIES: [&str; 8] =
     ["libc.", "libc-", "libm.", "libpthread", "libstdc++", "libgcc", "ld-", "[vdso]"];
 
+pub(crate) fn is_system_library(name: &str) -> bool {
+    RUNTIME_LIBRARIES.iter().any(|it| name.starts_with(it))
+}
+
 /// One function of a [`Stack`]. It displays as `open_preview (src/ui.rs:88)`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Frame {
@@ -27,11 +31,10 @@ pub struct Frame {
 impl Frame {
     /// Whether it belongs to Mainspring, Rust's standard library or the system.
     pub fn is_runtime(&self) -> bool {
-        let is_system = |name: &str| RUNTIME_LIBRARIES.iter().any(|it| name.starts_with(it));
         self.crate_name().is_some_and(|it| RUNTIME_CRATES.contains(&it) || it == "mainspring")
             || self.file.as_deref().is_some_and(|it| it.starts_with("/rustc/"))
             || self.is_in_loop_source("")
-            || self.library.as_deref().is_some_and(is_system)
+            || self.library.as_deref().is_some_and(is_system_library)
             || self.function == "_start"
     }
 

@@ -1,11 +1,14 @@
 //! `mainspring dump`
 
+use std::sync::Arc;
+
 use anyhow::Result;
-use mainspring_inspect::__command::protocol::{self, Loop, Pending, Reason};
+use mainspring_inspect::__command::protocol::{self, Loop, Pending, Reason, Thread};
 use serde_json::json;
 
 use crate::exit::Answer;
 use crate::output::Output;
+use crate::report::text;
 use crate::state::{self, in_progress, lasting};
 use crate::styled::Line;
 use crate::styled::Style::{Faint, Origin, Plain, Strong};
@@ -17,7 +20,7 @@ const YEAR_MS: f64 = 365.0 * 24.0 * 3.6e6;
 
 /// Show each loop's mode, its open scenes, and its pending work with the reason why it waits
 ///
-/// Of a loop that is stuck, it shows what is running.
+/// Of a loop that is stuck, it shows what is running, why, and the stacks of all threads.
 #[derive(clap::Args)]
 pub struct Dump {
     #[command(flatten)]
@@ -55,6 +58,7 @@ fn describe(inspected: &Loop<protocol::Dump>) -> Vec<Line> {
     };
 
     running.iter().for_each(|each| add("running", in_progress(each)));
+    dump.cause.iter().for_each(|cause| add("cause", Line::of(Strong, cause)));
     if let Some(barrier) = &dump.barrier {
         add("barrier", lasting("standing", &barrier.origin, barrier.age_ms));
     }
@@ -75,7 +79,16 @@ fn describe(inspected: &Loop<protocol::Dump>) -> Vec<Line> {
     if dump.unlisted > 0 {
         lines.push(Line::of(Faint, format_args!("  and {} more, not looked at", dump.unlisted)));
     }
+    lines.extend(dump.threads.iter().flat_map(stack_of));
     lines
+}
+
+fn stack_of(Thread { thread, name, blocked_on, frames }: &Thread) -> Vec<Line> {
+    let state = blocked_on.as_ref().map_or("running".to_owned(), |it| format!("blocked {it}"));
+    let title = Line::of(Strong, format_args!("  Thread {name}"))
+        .and(Plain, format_args!(", {thread}: {state}"));
+    let frames: Vec<_> = frames.iter().map(|frame| Arc::new(frame.clone().into())).collect();
+    [Line::default(), title].into_iter().chain(text::stack(&frames)).collect()
 }
 
 fn by_reason(pending: &[Pending], mode: Option<&String>) -> Vec<Line> {

@@ -25,6 +25,10 @@ pub struct Trace {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
+    /// Leave out the paths, addresses and programs that were waited on, and the folders of stacks' files
+    #[arg(long)]
+    redact: bool,
+
     /// Say what was saved as one JSON object
     #[arg(long)]
     json: bool,
@@ -36,12 +40,12 @@ impl Trace {
         let path = self.output.unwrap_or_else(|| unused_name(client.pid));
         if path == Path::new("-") {
             let mut text = Vec::new();
-            fetch(&client, &mut text, &path)?;
+            fetch(&client, self.redact, &mut text, &path)?;
             String::from_utf8(text)?.lines().try_for_each(|line| output.json_text(line))?;
             return Ok(Answer::Yes);
         }
 
-        let TraceSummary { events, records, lost } = save(&client, &path)?;
+        let TraceSummary { events, records, lost } = save(&client, self.redact, &path)?;
         let file = path.display().to_string();
         if self.json {
             output.json(
@@ -61,12 +65,12 @@ fn unused_name(pid: u32) -> PathBuf {
 }
 
 /// A file is replaced only by a whole trace. A pipe or a device is written to as it is.
-fn save(client: &Client, path: &Path) -> Result<TraceSummary> {
+fn save(client: &Client, redact: bool, path: &Path) -> Result<TraceSummary> {
     let cannot = || format!("cannot write {}", path.display());
     let (target, old) =
         (path.canonicalize().unwrap_or_else(|_| path.to_owned()), fs::metadata(path));
     if old.as_ref().is_ok_and(|old| !old.is_file()) {
-        return fetch(client, File::create(path).with_context(cannot)?, path);
+        return fetch(client, redact, File::create(path).with_context(cannot)?, path);
     }
     let kept = old.ok().map(|old| old.permissions());
     let permissions = kept.clone().unwrap_or(Permissions::from_mode(0o666));
@@ -78,13 +82,13 @@ fn save(client: &Client, path: &Path) -> Result<TraceSummary> {
         // The umask has applied to the draft, as it should only to a new file.
         draft.as_file().set_permissions(kept).with_context(cannot)?;
     }
-    let summary = fetch(client, draft.as_file(), path)?;
+    let summary = fetch(client, redact, draft.as_file(), path)?;
     draft.persist(&target).map_err(|failed| failed.error).with_context(cannot)?;
     Ok(summary)
 }
 
-fn fetch(client: &Client, out: impl Write, name: &Path) -> Result<TraceSummary> {
-    client.write_trace(out).map_err(|error| match error {
+fn fetch(client: &Client, redact: bool, out: impl Write, name: &Path) -> Result<TraceSummary> {
+    client.write_trace(out, redact).map_err(|error| match error {
         ClientError::Write(error) => anyhow!("cannot write {}: {error}", name.display()),
         error => error.into(),
     })

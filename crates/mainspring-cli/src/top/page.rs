@@ -10,7 +10,7 @@ use crate::words::{self, time};
 
 /// A smaller screen gives up the chart, and some columns, to have room for the lines.
 const ROWS_FOR_CHART: usize = 13;
-const WIDTH_FOR_ALL_COLUMNS: usize = 68;
+const WIDTH_FOR_ALL_COLUMNS: usize = 78;
 
 pub struct Page<'a> {
     pub program: &'a Program,
@@ -39,7 +39,7 @@ impl Page<'_> {
         }
 
         let kinds = words::widest(costs.iter().map(|cost| &cost.kind)).max("KIND".len());
-        let heads = self.columns(["BUSY", "SELF", "LONGEST", "CALLS", "KIND"], kinds);
+        let heads = self.columns(["BUSY", "SELF", "LONGEST", "WAITED", "CALLS", "KIND"], kinds);
         lines.push(Line::of(Faint, heads + "LINE"));
         lines.extend(costs.iter().map(|cost| self.row(cost, window_ms, kinds)));
         lines.truncate(self.height.unwrap_or(usize::MAX));
@@ -56,18 +56,25 @@ impl Page<'_> {
         }
     }
 
-    fn columns(&self, [busy, total, longest, calls, kind]: [&str; 5], kinds: usize) -> String {
+    fn columns(
+        &self,
+        [busy, total, longest, waited, calls, kind]: [&str; 6],
+        kinds: usize,
+    ) -> String {
         if self.width < WIDTH_FOR_ALL_COLUMNS {
             return format!("{busy:>6} {longest:>9}  ");
         }
-        format!("{busy:>6} {total:>9} {longest:>9} {calls:>7}  {kind:kinds$}  ")
+        format!("{busy:>6} {total:>9} {longest:>9} {waited:>9} {calls:>7}  {kind:kinds$}  ")
     }
 
     fn row(&self, cost: &Cost, window_ms: f64, kinds: usize) -> Line {
-        let Cost { kind, origin, calls, self_ms, longest_ms } = cost;
+        let Cost { kind, origin, calls, self_ms, longest_ms, waited_ms, label, via } = cost;
         let (share, total, longest) =
             (percent(*self_ms, window_ms), time(*self_ms), time(*longest_ms));
-        let figures = self.columns([&share, &total, &longest, &calls.to_string(), kind], kinds);
+        let figures = self.columns(
+            [&share, &total, &longest, &time(*waited_ms), &calls.to_string(), kind],
+            kinds,
+        );
         // The end of a path says the most.
         let room =
             self.height.map_or(usize::MAX, |_| self.width.saturating_sub(figures.chars().count()));
@@ -75,7 +82,9 @@ impl Page<'_> {
             0 => origin.clone(),
             excess => ['…'].into_iter().chain(origin.chars().skip(excess + 1)).collect(),
         };
-        Line::of(Plain, figures).and(Origin, origin)
+        Line::of(Plain, figures)
+            .and(Origin, origin)
+            .and(Plain, words::detail(label.as_deref(), via.as_deref()))
     }
 }
 

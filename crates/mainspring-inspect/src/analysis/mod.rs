@@ -7,9 +7,13 @@
 
 #[cfg(feature = "__command")]
 pub(crate) mod blame;
+#[cfg(feature = "__command")]
+mod causes;
 pub(crate) mod frames;
 #[cfg(feature = "__command")]
 pub(crate) mod report;
 pub(crate) mod self_time;
 #[cfg(feature = "__command")]
 pub(crate) mod timeline;
+#[cfg(feature = "__command")]
+pub(crate) mod waits;

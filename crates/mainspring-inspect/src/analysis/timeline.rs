@@ -1,9 +1,13 @@
 //! A trace in memory, with no more than the analysis needs.
 
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use mainspring::record::Kind;
+use mainspring_sample::Observations;
 use serde::Serialize;
+
+use crate::format::category;
 
 /// Nanoseconds. A point in time is counted from the start of the trace.
 pub(crate) type Nanos = i64;
@@ -15,6 +19,9 @@ pub struct Timeline {
     pub(crate) tracks: Vec<Track>,
     /// Each is kept once, since a million slices may share a few lines.
     pub(crate) sites: Vec<Site>,
+    pub(crate) epoch: Epoch,
+    /// Whether the file broke off before its end.
+    pub(crate) is_truncated: bool,
 }
 
 /// One loop's row.
@@ -26,6 +33,31 @@ pub(crate) struct Track {
     pub(crate) lost: u64,
     /// By start, outer before inner.
     pub(crate) slices: Vec<Slice>,
+    /// The named parts of callbacks, likewise.
+    pub(crate) spans: Vec<Slice>,
+    /// Where the ring begins, if it had been overwritten.
+    pub(crate) ring_from: Option<Nanos>,
+    /// None if the trace has nothing but slices.
+    pub(crate) observations: Option<Observations>,
+}
+
+/// The instant that stands for the start of the trace, since observations are dated by instants.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Epoch(Instant);
+
+impl Epoch {
+    /// `reach` is how far before the start a time may lie.
+    pub(crate) fn new(reach: Duration) -> Self {
+        Self(Instant::now() + reach)
+    }
+
+    pub(crate) fn window(self, time: &Range<Nanos>) -> Range<Instant> {
+        let instant = |nanos: Nanos| match Duration::from_nanos(nanos.unsigned_abs()) {
+            length if nanos < 0 => self.0 - length,
+            length => self.0 + length,
+        };
+        instant(time.start)..instant(time.end)
+    }
 }
 
 /// A line, and the kind of work that it scheduled.
@@ -35,6 +67,9 @@ pub struct Site {
     pub origin: String,
     /// Of a run.
     pub mode: Option<String>,
+    pub label: Option<String>,
+    /// Its handler, or the future that a task resumed at.
+    pub via: Option<String>,
 }
 
 /// A callback or a run.
@@ -46,6 +81,9 @@ pub(crate) struct Slice {
     pub(crate) frame: Option<FrameTiming>,
     /// Whether it was still running when the trace was taken.
     pub(crate) is_open: bool,
+    pub(crate) is_urgent: bool,
+    /// From when it was due to its start, or zero.
+    pub(crate) waited: Nanos,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -56,8 +94,17 @@ pub(crate) struct FrameTiming {
 }
 
 impl Site {
-    pub(super) fn is_run(&self) -> bool {
-        self.kind == Kind::Run.name()
+    /// Whether its own time is work, and can be a stall.
+    pub(crate) fn is_callback(&self) -> bool {
+        self.kind != Kind::Run.name() && !self.is_expected_wait() && !self.is_launch()
+    }
+
+    pub(super) fn is_expected_wait(&self) -> bool {
+        self.kind == Kind::ExpectedWait.name()
+    }
+
+    pub(super) fn is_launch(&self) -> bool {
+        self.kind == category::LAUNCH
     }
 }
 

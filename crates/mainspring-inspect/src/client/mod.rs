@@ -105,10 +105,10 @@ impl Client {
     }
 
     /// Writes what the program's recorders hold to `out`, as a trace file.
-    pub fn write_trace(&self, out: impl Write) -> Result<TraceSummary> {
+    pub fn write_trace(&self, out: impl Write, redact: bool) -> Result<TraceSummary> {
         let mut file = TraceFile::new(out);
         let push = |event: &RawValue| file.push(&event).map_err(ClientError::Write);
-        let summary: TraceSummary = self.ask_with_events(Question::Trace, push)?;
+        let summary: TraceSummary = self.ask_with_events(Question::Trace { redact }, push)?;
         if summary.events == 0 {
             return Err(self.no_answer("sent no trace"));
         }
@@ -158,7 +158,7 @@ impl Client {
             Question::Dump { timeout_ms } | Question::Call { timeout_ms, .. } => {
                 REPLY_TIMEOUT + Duration::from_millis(timeout_ms)
             }
-            Question::Trace => TRACE_TIMEOUT,
+            Question::Trace { .. } => TRACE_TIMEOUT,
             _ => REPLY_TIMEOUT,
         };
         let request = serde_json::to_string(&Request { version: VERSION, question });

@@ -2,11 +2,14 @@
 
 mod builder;
 mod error;
+mod observations;
+mod time;
 
 use std::fmt;
-use std::io::{BufReader, Read};
+use std::io::{BufReader, ErrorKind, Read};
 
 use encoding_rs_io::DecodeReaderBytes;
+use flate2::read::MultiGzDecoder;
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
@@ -16,12 +19,25 @@ pub use self::error::ReadError;
 use crate::analysis::timeline::Timeline;
 use crate::format::{EVENTS, Event, VERSION, metadata};
 
-/// Reads a whole trace. An error calls the file `name`.
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+
+/// Reads a trace, which may be gzipped, as far as it goes. An error calls the file `name`.
 pub fn read_trace(file: &mut dyn Read, name: &str) -> Result<Timeline, ReadError> {
-    let text = BufReader::with_capacity(1 << 16, DecodeReaderBytes::new(file));
+    let mut start = Vec::new();
+    let peeked = file.take(GZIP_MAGIC.len() as u64).read_to_end(&mut start);
+    peeked.map_err(|error| ReadError::new(name, Some(serde_json::Error::io(error)), None))?;
+    let bytes: Box<dyn Read> = match start == GZIP_MAGIC {
+        true => Box::new(MultiGzDecoder::new(start.chain(file))),
+        false => Box::new(start.chain(file)),
+    };
+    let text = BufReader::with_capacity(1 << 16, DecodeReaderBytes::new(bytes));
+    let is_cut = |error: &serde_json::Error| {
+        error.is_eof() || error.io_error_kind() == Some(ErrorKind::UnexpectedEof)
+    };
     let (mut json, mut reader) = (serde_json::Deserializer::from_reader(text), Reader::default());
     match json.deserialize_map(Root(&mut reader)).and_then(|()| json.end()) {
-        Ok(()) if reader.version.is_some() => Ok(reader.builder.finish()),
+        Ok(()) if reader.version.is_some() => Ok(reader.builder.finish(false)),
+        Err(error) if reader.version.is_some() && is_cut(&error) => Ok(reader.builder.finish(true)),
         outcome => Err(ReadError::new(name, outcome.err(), reader.version)),
     }
 }

@@ -2,14 +2,16 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::panic::Location;
 use std::time::{Duration, Instant};
 
-use mainspring::record::{Kind, Record};
+use mainspring::record::{Kind, Record, Via};
 
 use super::dump;
 use super::inspected_loop::InspectedLoop;
 use crate::analysis::frames::Frame;
 use crate::analysis::self_time::stretches;
+use crate::names;
 use crate::protocol::{Activity, Cost, Loop, millis_between};
 use crate::records::CompleteRecords;
 
@@ -21,13 +23,16 @@ struct Totals {
     calls: u64,
     self_time: Duration,
     longest: Duration,
+    waited: Duration,
+    via: Option<Via>,
 }
 
 pub(super) fn of(inspected: &InspectedLoop, window: Duration) -> Loop<Activity> {
     let now = inspected.recorder.handle().now();
     let since = now - window.min(now - inspected.since);
     let (asleep, recording) = (inspected.is_asleep(), inspected.recorder.read_since(since));
-    let CompleteRecords { horizon, records } = CompleteRecords::of(&recording);
+    let CompleteRecords { horizon, mut records } = CompleteRecords::of(&recording);
+    records.retain(|record| record.kind() != Kind::Span);
     let (since, now) = (horizon.unwrap_or(since), recording.time());
 
     let mut frames: Vec<_> = records.iter().filter_map(|record| frame(record, now)).collect();
@@ -58,10 +63,21 @@ fn frame(record: &Record, now: Instant) -> Option<Frame> {
 }
 
 fn costs(records: &[&Record], since: Instant, now: Instant) -> Vec<Cost> {
-    let line_of = |record: &Record| (record.origin().file(), record.origin().line(), record.kind());
+    let line_of = |it: &Record| {
+        let line = |at: &'static Location<'static>| (at.file(), at.line());
+        (
+            line(it.origin()),
+            it.kind(),
+            it.label(),
+            it.via().map(|via| (via.what(), line(via.origin()))),
+        )
+    };
     let mut by_line = HashMap::<_, Totals>::new();
     for record in records.iter().filter(|record| record.kind().is_callback()) {
-        by_line.entry(line_of(record)).or_default().calls += 1;
+        let totals = by_line.entry(line_of(record)).or_default();
+        totals.calls += 1;
+        totals.via = record.via();
+        totals.waited = totals.waited.max(record.lateness().unwrap_or_default());
     }
     for stretch in stretches(records.iter().map(|it| it.start()..it.end().unwrap_or(now))) {
         if let Some(totals) = by_line.get_mut(&line_of(records[stretch.slice])) {
@@ -74,12 +90,18 @@ fn costs(records: &[&Record], since: Instant, now: Instant) -> Vec<Cost> {
     let mut by_line: Vec<_> = by_line.into_iter().collect();
     by_line.sort_by_key(|(line, totals)| (Reverse(totals.self_time), *line));
     let millis = |time: Duration| time.as_micros() as f64 / 1e3;
-    let cost = |((file, line, kind), totals): ((&str, u32, Kind), Totals)| Cost {
+    let cost = |(((file, line), kind, label, _), totals): (
+        ((&str, u32), Kind, Option<&str>, _),
+        Totals,
+    )| Cost {
         kind: kind.to_string(),
         origin: format!("{file}:{line}"),
         calls: totals.calls,
         self_ms: millis(totals.self_time),
         longest_ms: millis(totals.longest),
+        waited_ms: millis(totals.waited),
+        label: label.map(str::to_owned),
+        via: names::of_via(totals.via),
     };
     by_line.into_iter().map(cost).collect()
 }

@@ -4,6 +4,8 @@ use std::io::{self, BufRead, BufReader, BufWriter, ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
@@ -21,6 +23,7 @@ use crate::{names, write};
 
 /// How long a client has to send its whole request, and to make room for more of the reply.
 const IO_TIMEOUT: Duration = Duration::from_secs(5);
+const KEEP_ALIVE: Duration = Duration::from_secs(2);
 
 pub(super) fn serve(stream: &UnixStream, loops: &InspectedLoops) -> io::Result<()> {
     // Some systems pass the listener's flag on.
@@ -31,7 +34,8 @@ pub(super) fn serve(stream: &UnixStream, loops: &InspectedLoops) -> io::Result<(
         Err(failure) => reply::<()>(stream, Err(failure)),
         Ok(Question::Program) => reply(stream, Ok(program(loops))),
         Ok(Question::Dump { timeout_ms }) => {
-            reply(stream, Ok(dump::of_all(&loops.distinct(), timeout(timeout_ms))))
+            let dump = || dump::of_all(&loops.distinct(), timeout(timeout_ms));
+            reply(stream, Ok(keeping_alive(stream, dump)?))
         }
         Ok(Question::Activity { window_ms }) => {
             let (distinct, window) = (loops.distinct(), Duration::from_millis(window_ms));
@@ -40,7 +44,7 @@ pub(super) fn serve(stream: &UnixStream, loops: &InspectedLoops) -> io::Result<(
                 Ok(distinct.iter().map(|it| activity::of(it, window)).collect::<Vec<_>>()),
             )
         }
-        Ok(Question::Trace) => send_trace(stream, loops),
+        Ok(Question::Trace { redact }) => send_trace(stream, loops, redact),
         Ok(Question::Objects) => reply(stream, Ok(objects::list(&loops.all(), stream))),
         Ok(Question::Call { object, method, args, timeout_ms }) => {
             let action = Action::Invoke { method, args };
@@ -48,6 +52,22 @@ pub(super) fn serve(stream: &UnixStream, loops: &InspectedLoops) -> io::Result<(
             reply(stream, request.send_and_wait(&loops.all(), stream))
         }
     }
+}
+
+/// Tells the client now and then that the answer is on its way. Naming the functions of a big
+/// program takes seconds, and a silent program is taken for a suspended one.
+fn keeping_alive<T>(mut stream: &UnixStream, work: impl FnOnce() -> T) -> io::Result<T> {
+    let (working, is_done) = mpsc::channel::<()>();
+    thread::scope(|scope| {
+        let tell = move || {
+            while is_done.recv_timeout(KEEP_ALIVE) == Err(RecvTimeoutError::Timeout) {
+                _ = stream.write_all(b"{\"working\":true}\n");
+            }
+        };
+        thread::Builder::new().name("mainspring-peer".to_owned()).spawn_scoped(scope, tell)?;
+        let _working = working;
+        Ok(work())
+    })
 }
 
 fn read_request(stream: &UnixStream) -> Result<Question, Failure> {
@@ -111,8 +131,10 @@ fn program(loops: &InspectedLoops) -> Program {
     Program { pid: std::process::id(), name: names::program(), loops }
 }
 
-fn send_trace(stream: &UnixStream, loops: &InspectedLoops) -> io::Result<()> {
+fn send_trace(stream: &UnixStream, loops: &InspectedLoops, redact: bool) -> io::Result<()> {
     let recordings: Vec<_> = loops.distinct().iter().map(|it| it.recorder.read()).collect();
+    let recordings: Vec<_> =
+        recordings.into_iter().map(|it| if redact { it.redacted() } else { it }).collect();
     let (mut out, mut events) = (BufWriter::with_capacity(1 << 16, stream), 0);
     let sent = write::for_each_event(&recordings, &mut |event| {
         events += 1;

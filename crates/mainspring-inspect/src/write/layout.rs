@@ -9,6 +9,7 @@ use std::time::Instant;
 
 use mainspring::record::{Cause, Kind, Record, Recording};
 
+use crate::format::Micros;
 use crate::records::CompleteRecords;
 
 /// In nanoseconds. It outlasts the rounding of a start and a duration to fractional microseconds.
@@ -23,13 +24,15 @@ pub(super) struct Track<'a> {
     pub(super) recording: &'a Recording,
     /// The time before which the ring has been overwritten, and nothing is drawn.
     pub(super) horizon: Option<Instant>,
-    /// In the order of their starts.
+    /// In the order of their starts, and so first those that were kept from before the horizon.
     pub(super) slices: Vec<Slice<'a>>,
 }
 
 /// A callback or a run. [`place`] fills in its position.
 pub(super) struct Slice<'a> {
     pub(super) record: &'a Record,
+    /// What is drawn of its time.
+    pub(super) extent: (Instant, Instant),
     pub(super) begin: u64,
     pub(super) end: u64,
     pub(super) post: Option<Post>,
@@ -52,6 +55,15 @@ impl TimeBase {
         Self(times.min().unwrap_or_else(Instant::now))
     }
 
+    /// Negative before the start.
+    pub(super) fn micros_at(self, time: Instant) -> Micros {
+        Micros::between(self.0, time)
+    }
+
+    pub(super) fn instant(self) -> Instant {
+        self.0
+    }
+
     pub(super) fn nanos_at(self, time: Instant) -> u64 {
         (time - self.0).as_nanos() as u64
     }
@@ -70,6 +82,7 @@ impl<'a> Track<'a> {
     fn new(tid: u32, recording: &'a Recording) -> Self {
         let CompleteRecords { horizon, records } = CompleteRecords::of(recording);
 
+        let mut track = Self { tid, recording, horizon, slices: Vec::new() };
         let mut registrations = HashSet::new();
         let slice = |record: &'a Record| {
             let is_new = |cause: &Cause| {
@@ -80,9 +93,18 @@ impl<'a> Track<'a> {
                 let tid = if cause.thread() == recording.thread() { tid } else { cause.thread() };
                 Post { tid, time: cause.time(), at: 0 }
             });
-            Slice { record, begin: 0, end: 0, post }
+            Slice { record, extent: track.extent(record), begin: 0, end: 0, post }
         };
-        Self { tid, recording, horizon, slices: records.into_iter().map(slice).collect() }
+        let kept = |record: &'a Record| {
+            let (start, end, horizon) = (record.start(), record.end()?, horizon?);
+            // The ring has the rest. A frame is drawn only once, or it would be counted twice.
+            let is_drawn = start < horizon && (end <= horizon || record.kind() != Kind::Frame);
+            let extent = (start, end.min(horizon));
+            is_drawn.then_some(Slice { record, extent, begin: 0, end: 0, post: None })
+        };
+        let kept = recording.worst().iter().filter_map(kept);
+        track.slices = kept.chain(records.into_iter().map(slice)).collect();
+        track
     }
 
     pub(super) fn clip(&self, time: Instant) -> Instant {
@@ -96,9 +118,9 @@ impl<'a> Track<'a> {
 
     /// The earliest time that it draws.
     pub(super) fn start(&self) -> Instant {
-        let starts = self.slices.iter().map(|slice| slice.record.start());
-        let posts = self.slices.iter().filter_map(|slice| Some(slice.post?.time));
-        self.clip(starts.chain(posts).min().unwrap_or(self.recording.time()))
+        let starts = self.slices.iter().map(|slice| slice.extent.0);
+        let posts = self.slices.iter().filter_map(|slice| Some(self.clip(slice.post?.time)));
+        starts.chain(posts).min().unwrap_or(self.recording.time())
     }
 
     fn add_edges(&self, track: usize, base: TimeBase, edges: &mut Vec<Edge>) {
@@ -108,13 +130,12 @@ impl<'a> Track<'a> {
             edges.push(Edge { time, rank, track, slice, side });
             (time, rank)
         };
-        let end_of = |slice: usize| self.extent(self.slices[slice].record).1;
+        let end_of = |slice: usize| self.slices[slice].extent.1;
 
         let (mut open, mut begins) = (Vec::<usize>::new(), Vec::with_capacity(self.slices.len()));
-        for (index, Slice { record, .. }) in self.slices.iter().enumerate() {
-            let start = self.clip(record.start());
+        for (index, &Slice { record, extent: (start, _), .. }) in self.slices.iter().enumerate() {
             while let Some(last) = open.pop_if(|&mut last| {
-                level(self.slices[last].record) >= level(record) || end_of(last) < start
+                self.slices[last].record.nesting() >= record.nesting() || end_of(last) < start
             }) {
                 add(last, Side::End, end_of(last).min(start));
             }
@@ -144,11 +165,6 @@ impl<'a> Track<'a> {
 /// The other kinds keep the cause of their registration, which gets one arrow, to the first call.
 fn is_posted_anew(kind: Kind) -> bool {
     matches!(kind, Kind::Message | Kind::Block | Kind::Task | Kind::Source | Kind::Frame)
-}
-
-/// Greater for what can be inside: a run holds callbacks, and a callback runs.
-fn level(record: &Record) -> usize {
-    2 * record.depth() + usize::from(record.kind() == Kind::Run)
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

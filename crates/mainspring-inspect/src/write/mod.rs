@@ -1,7 +1,11 @@
 //! Turns recordings into a trace's events.
 
 mod async_span;
+mod flame_chart;
 mod layout;
+mod observations;
+#[cfg(feature = "__command")]
+pub(crate) mod watched;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -54,11 +58,21 @@ pub(crate) fn for_each_event(recordings: &[Recording], sink: Sink<'_>) -> io::Re
     layout::place(&mut tracks, base);
 
     let mut writer = Writer { sink, pid: std::process::id(), last_id: 0 };
-    writer.names(&tracks)?;
+    writer.names(&tracks, base)?;
+    // What the report needs comes first, in case the file is cut short.
     for track in &tracks {
-        track.slices.iter().try_for_each(|slice| writer.slice(track, slice))?;
+        writer.observations(track.tid, track.recording.observations(), base)?;
+        (0..track.slices.len()).try_for_each(|index| writer.slice(track, index))?;
+    }
+    for (track, index) in tracks.iter().zip(0..) {
+        let name = names::of_loop(track.recording);
+        writer.flame_chart(index, &name, &track.recording.observations().samples, base)?;
     }
     spans.into_iter().try_for_each(|span| writer.async_span(span, base))
+}
+
+fn named(name: String) -> Args<'static> {
+    Args { name: Some(name.into()), ..Args::default() }
 }
 
 struct Writer<'a> {
@@ -69,19 +83,24 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn names(&mut self, tracks: &[Track<'_>]) -> io::Result<()> {
-        let named = |name: String| Args { name: Some(name.into()), ..Args::default() };
+    fn header(&mut self, program: String) -> io::Result<()> {
         let header = Args { version: Some(VERSION), ..Args::default() };
         self.metadata(self.pid, metadata::HEADER, header)?;
-        self.metadata(self.pid, metadata::PROCESS_NAME, named(names::program()))?;
-        for Track { tid, recording, .. } in tracks {
+        self.metadata(self.pid, metadata::PROCESS_NAME, named(program))
+    }
+
+    fn names(&mut self, tracks: &[Track<'_>], base: TimeBase) -> io::Result<()> {
+        self.header(names::program())?;
+        for Track { tid, recording, horizon, .. } in tracks {
             let name = names::of_loop(recording);
             self.metadata(*tid, metadata::THREAD_NAME, named(name.clone()))?;
-            self.metadata(
-                *tid,
-                metadata::LOOP,
-                Args { lost: Some(recording.lost()), ..named(name) },
-            )?;
+            let args = Args {
+                lost: Some(recording.lost()),
+                ring_from_us: horizon.map(|horizon| base.micros_at(horizon)),
+                missing: Some(recording.observations().missing.clone()),
+                ..named(name)
+            };
+            self.metadata(*tid, metadata::LOOP, args)?;
         }
 
         let posts = tracks.iter().flat_map(|track| &track.slices).filter_map(|slice| slice.post);
@@ -98,12 +117,14 @@ impl Writer<'_> {
         (self.sink)(&Event { args: Some(args), ..event })
     }
 
-    fn slice(&mut self, track: &Track<'_>, slice: &Slice<'_>) -> io::Result<()> {
-        let record = slice.record;
+    fn slice(&mut self, track: &Track<'_>, index: usize) -> io::Result<()> {
+        let slice @ &Slice { record, extent: (start, end), .. } = &track.slices[index];
         let (kind, origin) = (record.kind(), Origin(record.origin()).to_string());
-        let (start, end) = track.extent(record);
-        let name = match kind {
-            Kind::Run => format!("run in {}", record.mode()),
+        let inside = track.slices[index + 1..].iter().map(|it| it.record);
+        let mut inside = inside.take_while(|it| it.nesting() > record.nesting());
+        let name = match (kind, record.label()) {
+            (Kind::Run, _) => format!("run in {}", record.mode()),
+            (_, Some(label)) => format!("{kind} {label} {origin}"),
             _ => format!("{kind} {origin}"),
         };
         let args = Args {
@@ -113,6 +134,10 @@ impl Writer<'_> {
             spare_us: record.deadline().map(|deadline| Micros::between(end, deadline)),
             earlier_us: Micros::clipped(record.start(), start),
             open: record.end().is_none(),
+            urgent: record.is_urgent(),
+            pauses: kind.is_callback() && inside.any(|it| it.kind() != Kind::Span),
+            label: record.label().map(Cow::from),
+            via: names::of_via(record.via()),
             ..Args::default()
         };
         let event = self.event(Phase::Complete, track.tid, kind.name(), &name, slice.begin);

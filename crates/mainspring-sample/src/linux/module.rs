@@ -15,7 +15,7 @@ use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection, ObjectSegment, ReadCache, ReadRef};
 
 use super::system::read_bytes;
-use crate::stack::{Frame, Symbols};
+use crate::stack::{Frame, Symbols, is_system_library};
 
 /// Where distributions put the debug information of their packages.
 const DEBUG_FOLDER: &str = "/usr/lib/debug/.build-id";
@@ -181,7 +181,11 @@ impl Symbols for Module {
             functions.retain(|it| it.kind() == SymbolKind::Function && it.size() > 0);
             // Of several names for one function the shortest comes last, and is used.
             functions.sort_by_key(|it| (it.value(), std::cmp::Reverse(it.name().len())));
-            let debug = files.iter().find_map(|it| Loader::new(it).ok());
+            // The C library's lines are of no use to a report, and slow to unpack.
+            let debug = files
+                .iter()
+                .filter(|_| !is_system_library(&self.name))
+                .find_map(|it| Loader::new(it).ok());
             for &address in addresses {
                 named.entry(address).or_insert_with(|| {
                     let frames = self.frames_at(address, &functions, debug.as_ref());

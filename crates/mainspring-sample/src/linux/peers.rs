@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::system;
 use super::thread::{Thread, ids_in, thread_name};
+use crate::WATCHERS;
 use crate::meter::Schedstat;
 use crate::observations::Contention;
 
@@ -18,9 +19,6 @@ const HINDSIGHT: Duration = Duration::from_millis(100);
 /// Those that use less of a core are left out.
 const LEAST_CORES: f64 = 0.02;
 const MOST_NAMED: usize = 8;
-/// The threads that only watch, and hold none of the program's locks.
-const WATCHERS: [&str; 4] =
-    ["mainspring-dog", "mainspring-prof", "mainspring-sock", "mainspring-peer"];
 
 /// How long each of the other threads of a process, and perhaps each other process, has run.
 pub(super) struct Census {

@@ -1,6 +1,7 @@
 //! The inspector's subcommands, against real programs.
 
 mod calls;
+mod causes;
 mod compatibility;
 mod diagnoses;
 mod folder;

@@ -115,6 +115,11 @@ impl Program {
         }
     }
 
+    /// Whether this mark came before one that has been waited for.
+    pub fn has_printed(&self, name: &str) -> bool {
+        self.passed.borrow().iter().any(|line| line.starts_with(&format!("@{name} ")))
+    }
+
     pub fn resume(&self) {
         writeln!(self.child.stdin.as_ref().unwrap()).unwrap();
     }

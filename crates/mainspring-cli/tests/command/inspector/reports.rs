@@ -1,10 +1,11 @@
 //! `report`, on traces of simulated loops, whose times are exact.
 
 use std::fs;
+use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
-use mainspring::{Frames, Hz, Mode, Run, RunLoop, SimClock};
+use mainspring::{Frames, Hz, Mode, Run, RunLoop, SimClock, record};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
@@ -210,15 +211,100 @@ fn a_file_that_is_no_whole_trace_gets_its_cause() {
         let ran = report(text, &[]);
         assert!(ran.complaint(2).contains(cause) && ran.stdout.is_empty(), "{ran:?}");
     }
-    for length in (1..VERSION_1.trim_end().len()).rev().step_by(397) {
-        assert!(
-            report(&VERSION_1[..length], &[]).complaint(2).contains("is truncated"),
-            "{length}"
-        );
-    }
+    assert!(report(&VERSION_1[..40], &[]).complaint(2).contains("is truncated"));
     for (path, cause) in [("/", "cannot read /: Is a directory"), ("/dev/zero", "is not JSON")] {
         assert!(on_file("report", Path::new(path), &[]).complaint(2).contains(cause));
     }
+}
+
+fn gzipped(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+#[test]
+fn a_trace_that_was_cut_short_reports_what_it_holds_and_invents_nothing() {
+    let (animation, inner) = with_dialog();
+    let trace = animation.trace(1024);
+    let mut found = 0;
+    for whole in [trace.clone(), gzipped(&trace)] {
+        for length in (whole.len() / 5..whole.len() - 3).rev().step_by(whole.len() / 40) {
+            let json: Value = report(&whole[..length], &["--json"]).success().parse().unwrap();
+            assert_eq!(json["truncated"], true, "{length}");
+            let incidents = json["loops"][0]["incidents"].as_array().cloned().unwrap_or_default();
+            let lines = incidents.iter().flat_map(|it| it["lines"].as_array().unwrap());
+            for line in lines.filter(|line| line["stall_ms"].is_number()) {
+                assert_eq!((&line["origin"], &line["stall_ms"]), (&json!(inner), &json!(60.0)));
+                found += 1;
+            }
+        }
+    }
+    assert!(found > 40, "{found}");
+    let cut = &trace[..trace.len() - 100];
+    assert!(report(cut, &[]).success().contains("The trace was cut short."));
+    assert!(report(cut, &["--check", "--stall=500"]).complaint(2).contains("cut short"));
+}
+
+#[test]
+fn a_gzipped_trace_opens() {
+    assert_eq!(
+        report(gzipped(VERSION_1.as_bytes()), &[]).success(),
+        report(VERSION_1, &[]).success()
+    );
+}
+
+#[test]
+fn the_worst_incidents_outlast_a_flood() {
+    let animation = Animation::new();
+    let stall = at!(animation.main.post_after(15 * MS, work(120)));
+    let flood =
+        |_: &mut Clock, main: &RunLoop<Clock>| (0..5000).for_each(|_| _ = main.post(work(0)));
+    animation.main.post_after(300 * MS, flood).unwrap();
+    let trace = animation.trace(64);
+    let found = incidents(&trace, &[]);
+    assert_eq!(found, json!([["late_frame", 116.0, [[stall, 115.0], [found[0][2][1][0], 1.0]]]]));
+    let text = report(&trace, &[]).success();
+    assert!(
+        text.starts_with(&format!("Worst late frame: the message from {stall} took 115.0 ms\n")),
+        "{text}"
+    );
+    assert!(text.contains("a stall of 120.0 ms"), "{text}");
+}
+
+#[test]
+fn spans_divide_a_stall_and_an_expected_wait_is_none() {
+    let animation = Animation::new();
+    let in_parts = |clock: &mut Clock, _: &RunLoop<Clock>| {
+        record::span("parse", || clock.0.advance(30 * MS));
+        record::span("lay out", || clock.0.advance(40 * MS));
+    };
+    animation.main.post_after(15 * MS, in_parts).unwrap();
+    let pager =
+        |clock: &mut Clock, _: &RunLoop<Clock>| record::expect_wait(|| clock.0.advance(200 * MS));
+    animation.main.post_after(105 * MS, pager).unwrap();
+    let json: Value = report(animation.trace(1024), &["--json"]).success().parse().unwrap();
+    let [incident] = &json["loops"][0]["incidents"].as_array().unwrap()[..] else {
+        panic!("{json}")
+    };
+    let spans =
+        incident["spans"].as_array().unwrap().iter().map(|it| json!([it["label"], it["self_ms"]]));
+    assert_eq!(Value::from_iter(spans), json!([["lay out", 40.0], ["parse", 25.0]]));
+    assert_eq!(
+        (&json["loops"][0]["stalls"], &incident["lines"][0]["stall_ms"]),
+        (&json!(1), &json!(70.0))
+    );
+}
+
+#[test]
+fn the_report_says_how_long_work_waited_in_the_queue() {
+    let animation = Animation::new();
+    animation.frames.cancel();
+    let _on = animation.main.record(1).unwrap();
+    (0..10).for_each(|_| _ = animation.main.post(work(3)));
+    let last = at!(animation.main.post(work(1)));
+    let text = report(animation.trace(1024), &[]).success();
+    assert!(text.contains(&format!("Longest waits in the queue\n  30.0 ms  {last}")), "{text}");
 }
 
 #[test]

@@ -90,18 +90,16 @@ fn costs(records: &[&Record], since: Instant, now: Instant) -> Vec<Cost> {
     let mut by_line: Vec<_> = by_line.into_iter().collect();
     by_line.sort_by_key(|(line, totals)| (Reverse(totals.self_time), *line));
     let millis = |time: Duration| time.as_micros() as f64 / 1e3;
-    let cost = |(((file, line), kind, label, _), totals): (
-        ((&str, u32), Kind, Option<&str>, _),
-        Totals,
-    )| Cost {
-        kind: kind.to_string(),
-        origin: format!("{file}:{line}"),
-        calls: totals.calls,
-        self_ms: millis(totals.self_time),
-        longest_ms: millis(totals.longest),
-        waited_ms: millis(totals.waited),
-        label: label.map(str::to_owned),
-        via: names::of_via(totals.via),
-    };
+    let cost =
+        |(((file, line), kind, label, _), totals): ((_, Kind, Option<&str>, _), Totals)| Cost {
+            kind: kind.to_string(),
+            origin: format!("{file}:{line}"),
+            calls: totals.calls,
+            self_ms: millis(totals.self_time),
+            longest_ms: millis(totals.longest),
+            waited_ms: millis(totals.waited),
+            label: label.map(str::to_owned),
+            via: names::of_via(totals.via),
+        };
     by_line.into_iter().map(cost).collect()
 }

@@ -89,7 +89,7 @@ fn share_in(incident: &Value, function: &str) -> f64 {
 #[inline(never)]
 fn sort_rows(depth: u32) {
     if depth > 0 {
-        return black_box(sort_rows(depth - 1));
+        return sort_rows(black_box(depth - 1));
     }
     let mut rows: Vec<_> = (0..20_000_u32).map(|it| it.wrapping_mul(2_654_435_761)).collect();
     rows.sort();

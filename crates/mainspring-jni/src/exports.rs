@@ -4,14 +4,15 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use jni_sys::{JNINativeMethod, jboolean, jclass, jint, jlong};
+use mainspring_resources::{Tid, exempt_from_reservation};
 use mainspring_scene::{OpenScene, Stage};
 use mainspring_vm::{Options, Runtime, Task};
 
 use crate::env::{Env, Local, Text};
-use crate::{holds, scenes};
+use crate::{cores, holds, scenes};
 
 /// Equal to `Native.PROTOCOL`.
-const PROTOCOL: jint = 2;
+const PROTOCOL: jint = 3;
 
 /// Binds every other method to this library, if the jar is of the same protocol.
 ///
@@ -61,6 +62,25 @@ methods! {
     "()V"
     fn uninstall(_) {
         holds::uninstall();
+    }
+
+    "(I)Ljava/lang/String;"
+    fn reserveCore(env, thread: jint) -> Option<Local> {
+        match catch_unwind(|| cores::reserve(Tid(thread))) {
+            Ok(Ok(())) => None,
+            Ok(Err(error)) => env.string(&error.to_string()),
+            Err(_) => env.string("the native library panicked while reserving a core"),
+        }
+    }
+
+    "()V"
+    fn releaseCore(_) {
+        cores::release();
+    }
+
+    "()V"
+    fn exemptCurrentThread(_) {
+        exempt_from_reservation().detach();
     }
 
     "()Ljava/lang/String;"

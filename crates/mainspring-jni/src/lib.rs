@@ -18,6 +18,7 @@
 
 #![cfg(any(target_os = "linux", target_os = "android"))]
 
+mod cores;
 #[expect(unsafe_code)]
 mod env;
 #[expect(unsafe_code)]

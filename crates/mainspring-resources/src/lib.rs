@@ -1,4 +1,6 @@
-//! Reads how much memory the process uses, and ends holds when that has grown by the memory budget.
+//! The process's memory and cores, as scenes need them.
+//!
+//! [`reserve_core`] keeps the process's other threads off one core while a scene is open.
 //!
 //! Holding back work that frees memory makes the process grow. A waiter at a [`budgeted`] gate
 //! therefore passes once the process has grown by the stage's
@@ -19,8 +21,13 @@
 //! assert_eq!(hold.poll(Waker::noop()), HoldState::Released(Release::MemoryBudget));
 //! ```
 
+mod cores;
 mod memory;
 
+pub use cores::{
+    Exemption, MakingWay, ReserveError, ReservedCore, Tid, exempt_from_reservation, make_way_for,
+    reserve_core, with_every_core,
+};
 #[cfg(any(target_os = "linux", target_os = "android"))]
 pub use memory::exempt_from_budget;
 pub use memory::{budgeted, resident_memory};

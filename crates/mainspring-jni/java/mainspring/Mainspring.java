@@ -87,25 +87,42 @@ public final class Mainspring {
                 EarlyScenes.handOver();
             }
             if (!status.isActive()) {
-                status = problem == null ? activate(options) : new Status(false, problem);
+                status = problem == null
+                        ? reserveCore(options, activate(options))
+                        : new Status(false, status.isCoreReserved(), problem);
             } else if (problem != null) {
-                return new Status(true, status.reason() + "; " + problem);
+                return new Status(true, status.isCoreReserved(), status.reason() + "; " + problem);
             }
             return status;
         }
     }
 
     /**
-     * Releases every held task, takes the hooks out and ends the valve's thread. Open scenes stay
-     * open, and the hooks may be installed again. Without hooks, this does nothing.
+     * Releases every held task, takes the hooks out, ends the valve's thread and gives up a reserved
+     * core. Open scenes stay open, and the hooks may be installed again.
      */
     public static void uninstall() {
         synchronized (LOCK) {
-            if (status.isActive()) {
+            if (status.isActive() || status.isCoreReserved()) {
+                Native.releaseCore();
                 deactivate();
                 status = new Status(false, "uninstalled");
             }
         }
+    }
+
+    /**
+     * Lets the calling thread use a {@linkplain Options#reserveCore reserved core}, for as long as
+     * the thread lives. Call it after {@link #install}, on a thread that frames wait for.
+     *
+     * @return false if the native library is not loaded, in which case nothing has changed
+     */
+    public static boolean exemptCurrentThread() {
+        boolean isLoaded = Library.isLoaded();
+        if (isLoaded) {
+            Native.exemptCurrentThread();
+        }
+        return isLoaded;
     }
 
     /**
@@ -181,6 +198,17 @@ public final class Mainspring {
             deactivate();
             return new Status(false, "the valve cannot be started: " + error);
         }
+    }
+
+    /** Adds the outcome to the status of the hooks. An earlier reservation ends. */
+    private static Status reserveCore(Options options, Status hooks) {
+        Native.releaseCore();
+        if (options.uiThread == 0) {
+            return hooks;
+        }
+        String problem = Native.reserveCore(options.uiThread);
+        String outcome = problem == null ? "a core is reserved" : problem;
+        return new Status(hooks.isActive(), problem == null, hooks.reason() + "; " + outcome);
     }
 
     private static void deactivate() {

@@ -3,7 +3,7 @@ package mainspring;
 /** The functions of the native library. Only {@link Library} knows whether they may be called. */
 final class Native {
     /** Changes whenever a function here does, so that a jar refuses a library of another build. */
-    static final int PROTOCOL = 2;
+    static final int PROTOCOL = 3;
 
     private Native() {}
 
@@ -14,6 +14,13 @@ final class Native {
     static native String install(long holdLimitMillis, long memoryBudgetBytes, int extraTasks);
 
     static native void uninstall();
+
+    /** Returns null if a core is now reserved for the thread of that id, and otherwise why not. */
+    static native String reserveCore(int thread);
+
+    static native void releaseCore();
+
+    static native void exemptCurrentThread();
 
     /** Says in words what is held. */
     static native String describeHolds();

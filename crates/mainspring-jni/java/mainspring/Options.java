@@ -15,20 +15,24 @@ public final class Options {
     final long memoryBudgetBytes;
     final double valve;
     final int extraTasks;
+    /** The kernel's id of the thread to reserve a core for, or 0. */
+    final int uiThread;
 
     /**
      * Makes the defaults: the collector's tasks, a hold limit of 5 s, a memory budget of 64 MB, and a
      * valve at 70%.
      */
     public Options() {
-        this(5000, BUDGET_NOT_SET, 0.7, 0);
+        this(5000, BUDGET_NOT_SET, 0.7, 0, 0);
     }
 
-    private Options(long holdLimitMillis, long memoryBudgetBytes, double valve, int extraTasks) {
+    private Options(
+            long holdLimitMillis, long memoryBudgetBytes, double valve, int extraTasks, int uiThread) {
         this.holdLimitMillis = holdLimitMillis;
         this.memoryBudgetBytes = memoryBudgetBytes;
         this.valve = valve;
         this.extraTasks = extraTasks;
+        this.uiThread = uiThread;
     }
 
     /**
@@ -42,7 +46,7 @@ public final class Options {
         if (millis < 0) {
             throw new IllegalArgumentException("the hold limit is negative: " + millis);
         }
-        return new Options(millis, memoryBudgetBytes, valve, extraTasks);
+        return new Options(millis, memoryBudgetBytes, valve, extraTasks, uiThread);
     }
 
     /**
@@ -60,7 +64,7 @@ public final class Options {
         if (bytes < 0) {
             throw new IllegalArgumentException("the memory budget is negative: " + bytes);
         }
-        return new Options(holdLimitMillis, bytes, valve, extraTasks);
+        return new Options(holdLimitMillis, bytes, valve, extraTasks, uiThread);
     }
 
     /**
@@ -75,7 +79,7 @@ public final class Options {
         if (!(occupancy >= 0 && occupancy <= 1)) {
             throw new IllegalArgumentException("the valve is not from 0 to 1: " + occupancy);
         }
-        return new Options(holdLimitMillis, memoryBudgetBytes, occupancy, extraTasks);
+        return new Options(holdLimitMillis, memoryBudgetBytes, occupancy, extraTasks, uiThread);
     }
 
     /**
@@ -85,6 +89,21 @@ public final class Options {
      * @return the changed options
      */
     public Options alsoHold(Task task) {
-        return new Options(holdLimitMillis, memoryBudgetBytes, valve, extraTasks | task.bit());
+        return new Options(
+                holdLimitMillis, memoryBudgetBytes, valve, extraTasks | task.bit(), uiThread);
+    }
+
+    /**
+     * Keeps all other threads off one core while a scene is open: the collector's, the compilers' and
+     * the app's own. That works whether or not the hooks go in.
+     *
+     * <p>On Android the core is for the main thread. On a JVM it is for the thread that calls this
+     * method, whichever thread then installs.
+     *
+     * @return the changed options
+     * @see Status#isCoreReserved
+     */
+    public Options reserveCore() {
+        return new Options(holdLimitMillis, memoryBudgetBytes, valve, extraTasks, UiThread.id());
     }
 }

@@ -56,6 +56,10 @@ cases! {
     a_budget_is_set_for_one_installation: "Budget.setForOneInstallation";
     the_budget_works_without_java: "Budget.withoutJava";
 
+    a_reserved_core_is_kept_from_all_other_threads: "Reserving.otherThreads";
+    a_core_is_reserved_where_the_hooks_are_declined:
+        "Reserving.otherThreads" "-XX:-UseG1GC" "-XX:+UseSerialGC" "-Ddeclined=true";
+
     installing_twice_changes_nothing: "Installing.twice";
     uninstalling_releases_and_can_be_undone: "Installing.again";
     serial_is_declined: "Installing.declined" "-XX:-UseG1GC" "-XX:+UseSerialGC" "-Dflag=UseSerialGC";

@@ -1,0 +1,208 @@
+//! The *keeper* is the thread that raises the fence for a scene, and lowers it afterwards.
+//!
+//! Whoever opens or ends a scene only unparks the keeper, and never takes the lock in this file.
+
+mod claims;
+mod fence;
+mod procfs;
+#[expect(unsafe_code)]
+mod sched;
+mod topology;
+
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::thread::{self, Thread};
+use std::time::Duration;
+use std::{io, mem, process};
+
+use claims::Claims;
+use fence::Fence;
+use mainspring_scene::{Event, Stage};
+use sched::CoreSet;
+pub(super) use sched::current_thread;
+
+use super::{ReserveError, Role, Tid};
+
+/// How often the keeper looks for new threads, and for the scene's expiry.
+const PERIOD: Duration = Duration::from_millis(7);
+/// How many more periods the keeper looks for a child that was being cloned as the fence came down.
+const AFTER_SWEEPS: u8 = 8;
+
+static STATE: Mutex<Option<State>> = Mutex::new(None);
+/// [`Claims::owner`] or 0, for those who must not wait for the lock.
+static OWNER: AtomicI32 = AtomicI32::new(0);
+
+#[derive(Default)]
+struct State {
+    process: u32,
+    claims: Claims,
+    keeper: Option<Thread>,
+    fence: Option<Fence>,
+    is_raised: bool,
+    sweeps_left: u8,
+    /// An allowed set, and the cores chosen from it. Choosing reads several files for each core.
+    choice: Option<(CoreSet, CoreSet)>,
+}
+
+fn with_state<R>(access: impl FnOnce(&mut State) -> R) -> R {
+    let mut state = STATE.lock().unwrap_or_else(PoisonError::into_inner);
+    let process = process::id();
+    // A forked child has neither the keeper nor the threads.
+    state.take_if(|state| state.process != process);
+    let state = state.get_or_insert_with(|| State { process, ..State::default() });
+    let result = access(state);
+    OWNER.store(state.claims.owner().unwrap_or(0), Ordering::Relaxed);
+    result
+}
+
+pub(super) fn is_reserved_for_another() -> bool {
+    let owner = OWNER.load(Ordering::Relaxed);
+    owner != 0 && owner != current_thread()
+}
+
+#[derive(Debug)]
+pub(super) struct Claim {
+    id: u64,
+    process: u32,
+}
+
+pub(super) fn claim(Tid(thread): Tid, role: Role) -> Result<Claim, ReserveError> {
+    with_state(|state| {
+        let id = state.claims.add(thread, role);
+        // This comes first, since a new owner may be behind the fence and see a core too few.
+        state.place(thread);
+        let started = match role {
+            Role::Owner => state.start_keeper(thread),
+            Role::MakesWayFor(Tid(other)) => state.start_keeper(other),
+            Role::Exempt => Ok(()),
+        };
+        if started.is_err() {
+            state.claims.remove(id);
+        }
+        started.map(|()| Claim { id, process: state.process })
+    })
+}
+
+impl Claim {
+    pub(super) fn detach(self) {
+        with_state(|state| state.claims.forget_ended_threads());
+        mem::forget(self);
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        // A forked child may have inherited the lock while it was held.
+        if self.process != process::id() {
+            return;
+        }
+        with_state(|state| {
+            match state.claims.remove(self.id) {
+                // The program may be about to exit, and its children live on.
+                Some((_, Role::Owner)) if state.claims.owner().is_none() => state.release(),
+                Some((thread, _)) => state.place(thread),
+                None => {}
+            }
+            state.keeper.iter().for_each(Thread::unpark);
+        });
+    }
+}
+
+impl State {
+    fn start_keeper(&mut self, beneficiary: i32) -> Result<(), ReserveError> {
+        let failed = |step| move |error| ReserveError::System { step, error };
+        let threads = procfs::own_threads().map_err(failed("list /proc/self/task"))?;
+        if !threads.contains(&beneficiary) && !procfs::is_own_thread(beneficiary) {
+            return Err(failed("find the thread")(io::ErrorKind::NotFound.into()));
+        }
+        if self.cores_of(beneficiary).map_err(failed("read the thread's affinity"))?.len() < 2 {
+            return Err(ReserveError::OneCore);
+        }
+        sched::check_permission(beneficiary).map_err(failed("set a thread's affinity"))?;
+        match &self.keeper {
+            Some(keeper) => keeper.unpark(),
+            None => {
+                let keeper = thread::Builder::new().name("mainspring-core".into()).spawn(keep);
+                self.keeper = Some(keeper.map_err(failed("start a thread"))?.thread().clone());
+            }
+        }
+        Ok(())
+    }
+
+    /// A thread's cores, as they would be without the fence.
+    fn cores_of(&self, thread: i32) -> io::Result<CoreSet> {
+        let unfenced = self.fence.as_ref().and_then(|fence| fence.cores_before(thread));
+        unfenced.map_or_else(|| sched::affinity(thread), Ok)
+    }
+
+    fn place(&mut self, thread: i32) {
+        if let Some(fence) = &mut self.fence {
+            fence.place(thread, self.is_raised && self.claims.fences(thread));
+        }
+    }
+
+    /// Frees whatever is no longer to be fenced, with the processes that inherited the fence.
+    fn release(&mut self) {
+        let wanted = |thread| self.is_raised && self.claims.fences(thread);
+        if self.fence.as_mut().is_some_and(|fence| fence.release(wanted)) {
+            self.sweeps_left = AFTER_SWEEPS;
+        }
+    }
+
+    /// Brings the fence in line with the claims and the scenes.
+    fn update(&mut self, is_in_scene: bool) {
+        self.claims.forget_ended_threads();
+        let allowed = self.claims.beneficiaries().find_map(|thread| self.cores_of(thread).ok());
+        let fits = self.fence.as_mut().zip(allowed).is_some_and(|(fence, now)| fence.fits(now));
+        let was_raised = mem::replace(&mut self.is_raised, is_in_scene && fits);
+        if was_raised && !self.is_raised {
+            self.release();
+        } else if self.sweeps_left > 0 {
+            // Counted down whatever is found, so that a busy program cannot keep this going.
+            let left = self.sweeps_left - 1;
+            self.release();
+            self.sweeps_left = left;
+        }
+        if !self.is_raised && self.sweeps_left == 0 {
+            self.fence = None;
+        }
+        if self.fence.is_none()
+            && let Some(allowed) = allowed.filter(|allowed| is_in_scene && allowed.len() > 1)
+        {
+            self.choice.take_if(|(chosen_from, _)| *chosen_from != allowed);
+            let (_, core) =
+                self.choice.get_or_insert_with(|| (allowed, topology::choose(&allowed)));
+            self.fence = Fence::new(allowed, core).ok();
+            self.is_raised = self.fence.is_some();
+        }
+        if let Some(fence) = self.fence.as_mut().filter(|_| self.is_raised) {
+            fence.sweep(|thread| self.claims.fences(thread));
+        }
+    }
+}
+
+/// The keeper's main function. Between scenes it sleeps.
+fn keep() {
+    let (stage, keeper) = (Stage::real(), thread::current());
+    let _listener = stage.listen(move |event| {
+        if matches!(event, Event::SceneOpened { .. } | Event::SceneEnded { .. }) {
+            keeper.unpark();
+        }
+    });
+    loop {
+        // The stage calls listeners, so it is asked outside the lock.
+        let is_in_scene = stage.is_in_scene();
+        let has_fence = with_state(|state| {
+            state.update(is_in_scene);
+            if state.fence.is_none() && state.claims.beneficiaries().next().is_none() {
+                state.keeper = None;
+            }
+            state.keeper.is_some().then_some(state.fence.is_some())
+        });
+        match has_fence {
+            None => return,
+            Some(false) if !is_in_scene => thread::park(),
+            Some(_) => thread::park_timeout(PERIOD),
+        }
+    }
+}

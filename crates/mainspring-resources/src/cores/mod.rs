@@ -1,0 +1,104 @@
+//! Keeps other threads off one core while a scene is open.
+//!
+//! Only affinity is changed, since a process may undo that without privilege, and not a lowered
+//! priority. The thread that the core is for is never pinned: its children would inherit that.
+
+mod error;
+#[cfg(any(target_os = "linux", target_os = "android"))]
+mod linux;
+#[cfg(not(any(target_os = "linux", target_os = "android")))]
+mod unsupported;
+
+pub use error::ReserveError;
+#[cfg(any(target_os = "linux", target_os = "android"))]
+use linux as system;
+use mainspring_scene::Stage;
+#[cfg(not(any(target_os = "linux", target_os = "android")))]
+use unsupported as system;
+
+/// The system's number for a thread of this process, as `gettid` returns it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tid(pub i32);
+
+impl Tid {
+    /// The calling thread.
+    pub fn current() -> Self {
+        Self(system::current_thread())
+    }
+}
+
+/// What a guard asks for its thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Role {
+    /// All other threads keep off the core.
+    Owner,
+    /// It keeps off the core, for the sake of this other thread.
+    MakesWayFor(Tid),
+    Exempt,
+}
+
+/// Keeps the process's other threads off one core whenever a scene is open, for the sake of `thread`.
+///
+/// It starts one thread, which ends with the last guard. Several reservations share one core. On a
+/// simulated stage it succeeds and does nothing.
+pub fn reserve_core(stage: &Stage, thread: Tid) -> Result<ReservedCore, ReserveError> {
+    if stage.is_simulated() {
+        return Ok(ReservedCore(None));
+    }
+    system::claim(thread, Role::Owner).map(|claim| ReservedCore(Some(claim)))
+}
+
+/// The guard of a reserved core. Once it has been dropped, each thread has its cores back.
+#[derive(Debug)]
+#[must_use = "the reservation ends when this is dropped; `detach` keeps it"]
+pub struct ReservedCore(Option<system::Claim>);
+
+impl ReservedCore {
+    /// Gives up the guard, and keeps the reservation for as long as its thread lives.
+    pub fn detach(self) {
+        self.0.into_iter().for_each(system::Claim::detach);
+    }
+}
+
+/// Keeps the calling thread alone off the core that [`reserve_core`] would choose for `thread`,
+/// whenever a scene is open on the real stage.
+pub fn make_way_for(thread: Tid) -> Result<MakingWay, ReserveError> {
+    system::claim(Tid::current(), Role::MakesWayFor(thread)).map(MakingWay)
+}
+
+/// The guard from [`make_way_for`].
+#[derive(Debug)]
+#[must_use = "the thread may use every core again when this is dropped; `detach` keeps it off"]
+pub struct MakingWay(system::Claim);
+
+impl MakingWay {
+    /// Gives up the guard, and makes way for as long as the thread lives.
+    pub fn detach(self) {
+        self.0.detach();
+    }
+}
+
+/// Lets the calling thread use a reserved core. If it was kept off, it has the core back on return.
+pub fn exempt_from_reservation() -> Exemption {
+    Exemption(system::claim(Tid::current(), Role::Exempt).ok())
+}
+
+/// The guard from [`exempt_from_reservation`].
+#[derive(Debug)]
+#[must_use = "the exemption ends when this is dropped; `detach` keeps it"]
+pub struct Exemption(Option<system::Claim>);
+
+impl Exemption {
+    /// Gives up the guard, and keeps the exemption for as long as its thread lives.
+    pub fn detach(self) {
+        self.0.into_iter().for_each(system::Claim::detach);
+    }
+}
+
+/// Calls `start` while this thread is exempt, so that a child process which it starts sees every core.
+///
+/// It takes no lock on the thread that has reserved the core, nor when none has.
+pub fn with_every_core<R>(start: impl FnOnce() -> R) -> R {
+    let _exemption = system::is_reserved_for_another().then(exempt_from_reservation);
+    start()
+}

@@ -1,0 +1,22 @@
+//! Systems on which no core can be reserved.
+
+use super::{ReserveError, Role, Tid};
+
+#[derive(Debug)]
+pub(super) enum Claim {}
+
+impl Claim {
+    pub(super) fn detach(self) {}
+}
+
+pub(super) fn claim(_: Tid, _: Role) -> Result<Claim, ReserveError> {
+    Err(ReserveError::Unsupported)
+}
+
+pub(super) fn current_thread() -> i32 {
+    0
+}
+
+pub(super) fn is_reserved_for_another() -> bool {
+    false
+}

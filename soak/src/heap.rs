@@ -38,13 +38,18 @@ pub struct Node {
     edges: GcCell<Vec<Gc<Node>>>,
 }
 
-/// A cycle. Only the daemon ever destroys one, so only the daemon sees its destructor panic.
+/// A cycle. Only a collection destroys one, and that catches its destructor's panic.
 pub fn ring(length: usize, panics: bool) -> Gc<Node> {
     let node =
         |panics, edges| Gc::new(Node { value: Value::new(panics), edges: GcCell::new(edges) });
     let first = node(panics, Vec::new());
     let last = (1..length).fold(first.clone(), |next, _| node(false, vec![next]));
     first.edges.write().push(last);
+    if length.is_multiple_of(2) {
+        Gc::add_finalizer(&first, |first| {
+            first.edges.read().iter().for_each(|next| next.value.token.check_alive());
+        });
+    }
     first
 }
 

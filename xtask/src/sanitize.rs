@@ -12,8 +12,9 @@ use crate::command::{self, root};
 
 const VERSION: &str = env!("CARGO_PKG_RUST_VERSION");
 
-/// Its objects would take gigabytes of shadow memory, and show nothing that a hundred do not.
-const TOO_LARGE: &str = "ten_million";
+/// The first is slow here, and shows nothing that a hundred objects do not.
+/// The second looks into glibc's allocator, which a sanitizer replaces.
+const SKIPPED: [&str; 2] = ["a_million", "fast_bins"];
 
 pub fn run() -> Result<()> {
     let bin = install_rust()?.join("bin");
@@ -32,7 +33,7 @@ fn test_under(sanitizer: &str, bin: &Path, host: &str) -> Command {
     // With a target named, the flags do not apply to the proc macro, which the compiler must load.
     cargo.args(["test", "--package", "mainspring-heap", "--tests", "--target", host]);
     cargo.args((sanitizer == "thread").then_some("-Zbuild-std"));
-    cargo.args(["--", "--skip", TOO_LARGE]);
+    cargo.arg("--").args(SKIPPED.map(|name| format!("--skip={name}")));
     cargo
 }
 

@@ -1,13 +1,13 @@
 //! The ways to make a [`Gc`]. They lie above the daemon, which the first of them starts.
 
-use crate::daemon::current_space;
+use crate::daemon::space_for_object;
 use crate::gc::{Gc, Trace, Weak};
 
 impl<T: Trace + Send + Sync + 'static> Gc<T> {
     /// Moves `value` to the heap of this thread's [daemon](crate::Daemon).
     #[inline]
     pub fn new(value: T) -> Self {
-        Self::new_in(current_space(), value)
+        Self::new_in(space_for_object(), value)
     }
 
     /// Makes a value that has a weak pointer to itself. That cannot be upgraded until this returns.
@@ -22,19 +22,19 @@ impl<T: Trace + Send + Sync + 'static> Gc<T> {
     /// assert!(Gc::ptr_eq(&button, &button.0.upgrade().unwrap()));
     /// ```
     pub fn new_cyclic(make: impl FnOnce(&Weak<T>) -> T) -> Self {
-        Self::new_cyclic_in(current_space(), make)
+        Self::new_cyclic_in(space_for_object(), make)
     }
 }
 
 impl<T: Trace + Send + Sync + 'static> From<Vec<T>> for Gc<[T]> {
     fn from(elements: Vec<T>) -> Self {
-        Self::from_vec_in(current_space(), elements)
+        Self::from_vec_in(space_for_object(), elements)
     }
 }
 
 impl From<String> for Gc<str> {
     fn from(text: String) -> Self {
-        Self::from_string_in(current_space(), text)
+        Self::from_string_in(space_for_object(), text)
     }
 }
 

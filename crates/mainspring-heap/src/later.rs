@@ -6,13 +6,11 @@ use crate::daemon::submit;
 /// Has this thread's [daemon](crate::Daemon) drop `value`. It takes constant time.
 ///
 /// The drop waits at the gate before it begins. From then on it is never parked, since it may hold
-/// a lock. If a [`PacedAllocator`](crate::PacedAllocator) is installed, it pauses for 1 ms after
-/// each 2,000 frees, so that other threads' allocations do not stall. Without one, use
-/// [`drain_later`] for a big collection.
+/// a lock. What is still waiting when the process exits normally is dropped first.
 ///
-/// Values are dropped in the order in which they came. If the daemon has stopped, that is here and
-/// now. What is still waiting when the process exits is not dropped: see
-/// [`Daemon::stop`](crate::Daemon::stop).
+/// Values are dropped in the order in which they came. But a thread that outruns the daemon helps it
+/// in this call, by dropping the oldest of them, so two drops may then overlap. Do not call this
+/// while holding a lock that a destructor takes. If the daemon has stopped, `value` is dropped here.
 ///
 /// ```
 /// use mainspring_heap::drop_later;
@@ -27,7 +25,8 @@ pub fn drop_later<T: Send + 'static>(value: T) {
 
 /// Like [`drop_later`], but drops a collection's elements one by one, with pauses between them.
 ///
-/// That paces it with any allocator. A panic in one element's destructor harms no other.
+/// The pauses spare other threads' allocations, and a loop that has to help can stop after any
+/// element. A panic in one element's destructor harms no other.
 ///
 /// ```
 /// use mainspring_heap::drain_later;
@@ -37,6 +36,6 @@ pub fn drop_later<T: Send + 'static>(value: T) {
 /// drain_later(cache);
 /// ```
 #[track_caller]
-pub fn drain_later<C: IntoIterator + Send + 'static>(collection: C) {
+pub fn drain_later<C: IntoIterator<IntoIter: Send> + Send + 'static>(collection: C) {
     drop(submit("drain_later", collection, pacing::count_element));
 }

@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 use std::{any, fmt};
 
+use crate::base::pacing::NoPause;
 use crate::base::panics;
-use crate::base::space::NoPause;
 use crate::base::sync::unpoisoned;
 use crate::daemon::{LeakCheck, Shared, Work};
 use crate::gc::Gc;
@@ -69,7 +69,7 @@ impl LeakWatcher {
     #[track_caller]
     pub fn expect_dead<T: ?Sized>(&self, object: &Gc<T>, reason: impl Into<Cow<'static, str>>) {
         let watches = &self.watches;
-        let Some(daemon) = Shared::of(watches.deaths.space()) else { return };
+        let daemon = Shared::of(watches.deaths.space());
         let (type_name, origin) = (any::type_name::<T>(), Location::caller());
         let leak = Leak { reason: reason.into(), type_name, origin };
         let key = watches.issued.fetch_add(1, Ordering::Relaxed);
@@ -91,7 +91,7 @@ impl LeakWatcher {
     #[track_caller]
     pub fn check_now(&self) {
         let space = self.watches.deaths.space();
-        let Some(daemon) = Shared::of(space) else { return };
+        let daemon = Shared::of(space);
         let watches = Arc::downgrade(&self.watches);
         let issued = self.watches.issued.load(Ordering::Relaxed);
         daemon.collect_then("leak check", move || {

@@ -1,13 +1,14 @@
 //! Frees, trims and collects off the main thread, and out of the way of scenes.
 //!
-//! - [`drain_later`] hands a big collection to the [`Daemon`], which frees it a little at a time.
-//!   [`drop_later`] takes any value, and paces it too if a [`PacedAllocator`] is installed.
+//! - [`drop_later`] hands any value to the [`Daemon`]. [`drain_later`] has it free a collection a
+//!   little at a time.
 //! - [`Gc`] is a shared pointer like `Arc`, whose cycles the daemon collects without stopping any
 //!   other thread. [`ReferenceQueue`] tells when an object has died, and [`LeakWatcher`] when it
 //!   should have.
 //! - The daemon also returns free memory to the kernel, and runs [tasks](Daemon::schedule) of yours.
 //!
-//! All of this waits at the [gate](mainspring_scene::Gate) while a scene is open.
+//! All of this waits at the [gate](mainspring_scene::Gate) while a scene is open, within the
+//! stage's memory budget. What is waiting when the process exits is destroyed first.
 //!
 //! ```
 //! use mainspring_heap::{Gc, GcCell, Trace, collect, drain_later};

@@ -2,7 +2,8 @@
 //!
 //! loom explores each scenario under weak memory, with up to three forced switches or
 //! `LOOM_MAX_PREEMPTIONS`. shuttle samples the same scenarios, and random programs too large for loom.
-//! A live object that is condemned shows as a panic on dereferencing it.
+//! Each scenario runs with cycles that can be cut, and with cycles that must be killed. A live object
+//! that is condemned shows as a missing edge, or as a panic on dereferencing it.
 
 #![expect(unsafe_code)]
 
@@ -10,17 +11,26 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::base::accounting;
-use crate::base::space::Space;
+use crate::base::local;
+use crate::base::space::{Space, UNCHANGED};
+use crate::base::sync::Mutex;
 use crate::base::sync::imp::thread;
-use crate::gc::{Gc, GcCell, Trace, Tracer, round};
+use crate::gc::handover::{self, Handover};
+use crate::gc::suspects::Generation;
+use crate::gc::{Gc, GcCell, PendingDrop, Trace, Tracer, round};
 
 struct Node {
     slots: [GcCell<Slot>; 2],
     living: Arc<AtomicUsize>,
+    /// Where its destructor moves the edge of its second slot.
+    heir: Option<Mailbox>,
 }
+
+type Mailbox = Arc<Mutex<Option<Gc<Node>>>>;
 
 #[derive(Default)]
 struct Slot {
+    can_be_cut: bool,
     edge: Option<Gc<Node>>,
     /// Stands for `edge`, so that loom sees who reads and who writes.
     #[cfg(mainspring_loom)]
@@ -41,6 +51,12 @@ unsafe impl Trace for Node {
 unsafe impl Trace for Slot {
     fn trace(&self, tracer: &mut Tracer<'_>) {
         self.get().trace(tracer);
+    }
+
+    fn unlink(&mut self, tracer: &mut Tracer<'_>) {
+        if self.can_be_cut {
+            self.get_mut().unlink(tracer);
+        }
     }
 }
 
@@ -71,6 +87,9 @@ impl Node {
 impl Drop for Node {
     fn drop(&mut self) {
         self.slots.iter_mut().for_each(|slot| _ = slot.get_mut().get_mut());
+        if let Some(heir) = &self.heir {
+            *heir.lock().unwrap() = self.slots[1].get_mut().get_mut().take();
+        }
         assert!(self.living.fetch_sub(1, Relaxed) > 0, "an object was destroyed twice");
     }
 }
@@ -78,13 +97,25 @@ impl Drop for Node {
 #[derive(Clone)]
 struct Heap {
     space: &'static Space,
+    can_be_cut: bool,
     living: Arc<AtomicUsize>,
 }
 
 impl Heap {
     fn node(&self) -> Gc<Node> {
+        self.node_with(None)
+    }
+
+    fn node_with(&self, heir: Option<Mailbox>) -> Gc<Node> {
         self.living.fetch_add(1, Relaxed);
-        Gc::new(Node { slots: Default::default(), living: self.living.clone() })
+        let slot = |()| GcCell::new(Slot { can_be_cut: self.can_be_cut, ..Slot::default() });
+        Gc::new_in(self.space, Node { slots: [(); 2].map(slot), living: self.living.clone(), heir })
+    }
+
+    fn collect(&self, oldest: Generation) {
+        if round::collect(self.space, oldest, None).finish().is_incomplete {
+            self.space.lower(UNCHANGED);
+        }
     }
 
     /// A ring through the first slots. All are listed, and the last will be pinned first.
@@ -99,25 +130,48 @@ impl Heap {
 
     /// Runs `mutate` beside a round, and returns its result once the round is over.
     fn beside_a_round<R>(&self, mutate: impl FnOnce() -> R) -> R {
-        let space = self.space;
-        let collector = thread::spawn(move || drop(round::run(space, || ())));
+        let heap = self.clone();
+        let collector = thread::spawn(move || heap.collect(Generation::Old));
         let result = mutate();
         collector.join().unwrap();
         result
     }
 }
 
-/// Explores `scenario`, and checks that two more rounds leave nothing of it.
+/// Stands for the daemon, as far as rule 6 needs one.
+struct NoteChanges;
+
+impl Handover for NoteChanges {
+    fn destroy_later(&self, drops: Vec<PendingDrop>) {
+        drop(drops);
+    }
+
+    fn after_release(&self, _: usize, _: bool) {
+        local::with(|local| local.space.get()).unwrap().lower(UNCHANGED);
+    }
+
+    fn assist(&self) {}
+}
+
+/// Explores `scenario`, and checks that the rounds which its changes call for leave nothing of it.
 fn check(scenario: fn(&Heap)) {
-    explore(move || {
-        let heap = Heap { space: Space::new(true, false), living: Arc::default() };
-        // A model's threads all run on this one, so they share its counters.
-        accounting::replace_space(Some(heap.space));
-        scenario(&heap);
-        (0..2).for_each(|_| drop(round::run(heap.space, || ())));
-        accounting::replace_space(None);
-        assert_eq!((heap.living.load(Relaxed), heap.space.usage().objects), (0, 0), "a leak");
-    });
+    handover::install(&NoteChanges);
+    for can_be_cut in [true, false] {
+        explore(move || {
+            let heap = Heap { space: Space::new(true, false), can_be_cut, living: Arc::default() };
+            // A model's threads all run on this one, so they share its counters.
+            accounting::replace_space(Some(heap.space));
+            scenario(&heap);
+            while heap.living.load(Relaxed) > 0 {
+                assert!(!heap.space.has(UNCHANGED), "a leak");
+                heap.collect(Generation::Old);
+            }
+            // A dead object that is listed keeps its memory until a round.
+            heap.collect(Generation::Old);
+            accounting::replace_space(None);
+            assert_eq!(heap.space.usage().objects, 0, "a leak");
+        });
+    }
 }
 
 #[cfg(mainspring_loom)]
@@ -233,6 +287,92 @@ fn a_clone_that_races_with_the_daemons_end_leaves_nothing_listed() {
     });
 }
 
+#[test]
+fn a_ring_that_a_destructor_hands_to_a_thread_lives_while_that_steps_along_it() {
+    check(|heap| {
+        let mailbox = Mailbox::default();
+        let (owner, [first, _]) = (heap.node_with(Some(mailbox.clone())), heap.ring());
+        owner.swap(0, Some(owner.clone()));
+        owner.swap(1, Some(first));
+        drop(owner);
+        let second = heap.beside_a_round(|| {
+            let first = mailbox.lock().unwrap().take();
+            first.map(|first| first.get(0).unwrap())
+        });
+        let member = second.or_else(|| mailbox.lock().unwrap().take()).unwrap();
+        assert!(member.get(0).unwrap().get(0).is_some());
+    });
+}
+
+#[test]
+fn a_finalizer_sees_a_whole_ring_which_lives_if_it_hands_that_to_a_thread() {
+    check(|heap| {
+        let (mailbox, [first, _]) = (Mailbox::default(), heap.ring());
+        let heir = mailbox.clone();
+        Gc::add_finalizer(&first, move |first| *heir.lock().unwrap() = first.get(0));
+        drop(first);
+        let first = heap.beside_a_round(|| {
+            let second = mailbox.lock().unwrap().take();
+            second.map(|second| second.get(0).unwrap())
+        });
+        let member = first.or_else(|| mailbox.lock().unwrap().take()).unwrap();
+        assert!(member.get(0).unwrap().get(0).is_some());
+    });
+}
+
+#[test]
+fn no_upgrade_revives_a_ring_that_has_been_finalized() {
+    check(|heap| {
+        let ([node], calls) = (heap.ring(), Arc::new(AtomicUsize::new(0)));
+        let (weak, counter) = (Gc::downgrade(&node), calls.clone());
+        Gc::add_finalizer(&node, move |_| _ = counter.fetch_add(1, Relaxed));
+        drop(node);
+        let revived = heap.beside_a_round(|| weak.upgrade());
+        assert_eq!(calls.load(Relaxed), usize::from(revived.is_none()));
+    });
+}
+
+#[test]
+fn an_upgrade_of_what_only_a_dead_ring_holds_keeps_all_that_it_reaches() {
+    check(|heap| {
+        let ([owner], between, [last]) = (heap.ring(), heap.node(), heap.ring());
+        let weak = Gc::downgrade(&between);
+        between.swap(0, Some(last));
+        owner.swap(1, Some(between));
+        drop(owner);
+        if let Some(revived) = heap.beside_a_round(|| weak.upgrade()) {
+            assert!(revived.get(0).unwrap().get(0).is_some());
+        }
+    });
+}
+
+#[test]
+fn a_young_round_beside_a_full_one_harms_nothing_that_is_held() {
+    check(|heap| {
+        let [old] = heap.ring();
+        heap.collect(Generation::Old);
+        let [young] = heap.ring();
+        young.swap(1, Some(old));
+        heap.beside_a_round(|| heap.collect(Generation::Young));
+        assert!(young.get(1).unwrap().get(0).is_some() && young.get(0).is_some());
+    });
+}
+
+#[test]
+fn a_dead_ring_that_two_rounds_share_between_them_is_not_forgotten() {
+    check(|heap| {
+        let [old] = heap.ring();
+        heap.collect(Generation::Old);
+        let [young] = heap.ring();
+        young.swap(0, Some(old.clone()));
+        old.swap(0, Some(young));
+        drop(old);
+        heap.beside_a_round(|| heap.collect(Generation::Young));
+        // As the daemon does, after a round that was not alone.
+        heap.space.lower(UNCHANGED);
+    });
+}
+
 #[cfg(mainspring_shuttle)]
 #[test]
 fn random_programs_on_two_threads_never_meet_a_dead_object() {
@@ -263,7 +403,7 @@ fn random_programs_on_two_threads_never_meet_a_dead_object() {
             let (heap, weak) = (heap.clone(), weak.clone());
             thread::spawn(move || mutate(&heap, root, &weak))
         });
-        (0..3).for_each(|_| drop(round::run(heap.space, || ())));
+        (0..3).for_each(|_| heap.collect(Generation::Old));
         for root in mutators.into_iter().flat_map(|mutator| mutator.join().unwrap()) {
             (0..2).filter_map(|slot| root.get(slot)).for_each(|next| _ = next.get(0));
         }

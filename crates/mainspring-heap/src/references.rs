@@ -5,8 +5,9 @@ use std::fmt;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
+use crate::base::pacing::NoPause;
 use crate::base::panics;
-use crate::base::space::{NoPause, Space};
+use crate::base::space::Space;
 use crate::base::sync::unpoisoned;
 use crate::daemon::{Shared, current_space};
 use crate::gc::Gc;
@@ -57,11 +58,7 @@ impl<T: Send + 'static> ReferenceQueue<T> {
             }
         });
         let on_death = Box::new(move || {
-            let refused = match Shared::of(space) {
-                Some(daemon) => daemon.clear_reference(delivery),
-                None => Err(delivery as _),
-            };
-            if let Err(delivery) = refused {
+            if let Err(delivery) = Shared::of(space).clear_reference(delivery) {
                 panics::contain(space, delivery);
             }
         });

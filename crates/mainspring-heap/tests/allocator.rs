@@ -5,11 +5,9 @@
 use std::alloc::System;
 use std::hint::black_box;
 use std::sync::{Mutex, MutexGuard, mpsc};
-use std::thread;
 use std::time::Duration;
 
 use mainspring_heap::{Daemon, Gc, GcCell, PacedAllocator, Trace, collect, drop_later};
-use mainspring_scene::LoopThreadMark;
 
 #[global_allocator]
 static ALLOCATOR: PacedAllocator = PacedAllocator::new(System);
@@ -64,22 +62,20 @@ fn what_a_small_object_owns_brings_on_its_collection() {
 }
 
 #[test]
-fn past_the_limit_any_allocation_slows_a_thread_but_not_a_loops() {
+fn past_the_limit_an_allocation_neither_sleeps_nor_runs_a_destructor() {
     let (_turn, daemon) = take_turn();
     let ((release, released), (begin, begun)) = (mpsc::channel::<()>(), mpsc::channel());
     let occupy = move || _ = begin.send(()).map(|()| released.recv());
     let _busy = daemon.schedule("occupy", Duration::ZERO, occupy);
     begun.recv().unwrap();
+    let (alive, death) = mpsc::channel::<()>();
+    drop_later(alive);
     daemon.set_memory_limit(Some(daemon.stats().bytes() + 4 * MB));
 
-    let _mark = LoopThreadMark::new();
-    let allocate = || (0..100).for_each(|_| drop(black_box(vec![0_u8; 16 * MB])));
     let before = daemon.stats().slowdowns();
-    allocate();
-    // The test harness has threads too, which may be slowed now and then.
-    assert!(daemon.stats().slowdowns() - before < 100);
-    thread::spawn(allocate).join().unwrap();
-    assert!(daemon.stats().slowdowns() - before >= 100);
+    let _kept = black_box((0..100).map(|_| Gc::new(vec![0_u8; MB])).collect::<Vec<_>>());
+    assert_eq!(daemon.stats().slowdowns(), before);
+    assert_eq!(death.try_recv(), Err(mpsc::TryRecvError::Empty));
     daemon.set_memory_limit(None);
     drop(release);
 }

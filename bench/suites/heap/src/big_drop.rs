@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use mainspring_heap::{Daemon, drain_later, drop_later};
 
-use crate::runs::{Figure, Figures, megabytes};
-use crate::{allocator, frames};
+use crate::figures::{Figure, Figures, megabytes};
+use crate::frames;
 
 const ENTRIES: usize = 1_000_000;
 const FRAME_WORK: Duration = Duration::from_millis(5);
@@ -52,9 +52,6 @@ fn begin_drop(map: Map, way: Way) -> Box<dyn Fn() -> bool> {
 }
 
 pub fn beside_frames(way: Way) -> Result<Figures> {
-    if way == Way::DropLater {
-        allocator::install_wrapper();
-    }
     let (mut map, mut is_dropped, mut frames_after) = (Some(map()), None, 0);
     Ok(frames::run(|frame| {
         if let Some(map) = map.take_if(|_| frame == MARGIN) {
@@ -68,7 +65,6 @@ pub fn beside_frames(way: Way) -> Result<Figures> {
 
 /// Waits for the trim that the daemon makes by itself.
 pub fn then_trim() -> Result<Figures> {
-    allocator::install_wrapper();
     let before = megabytes("VmRSS")?;
     let map = map();
     // A later allocation that stays, so that glibc cannot just shorten its heap.

@@ -3,7 +3,8 @@
 use anyhow::{Result, ensure};
 
 use crate::RUNS;
-use crate::runs::{Figure::*, median};
+use crate::figures::Figure::*;
+use crate::runs::median;
 
 const FRAME_BUDGET_MS: f64 = 8.3;
 const MIN_RETURNED_PERCENT: f64 = 90.0;
@@ -12,11 +13,16 @@ const FEW: usize = 3;
 
 /// With `check`, a bound that is missed is an error.
 pub fn report(check: bool) -> Result<()> {
-    eprintln!("\nMeasuring gc-arena, other sizes and the trim");
+    eprintln!("\nMeasuring dumpster, other sizes and the trim");
     compare()?;
     let are_met = [frames_fit()?, trim_returns_memory()?];
-    let drained = median("big-drop-drained", Worst, 1)?;
-    eprintln!("Worst frame beside the big drop, by drain_later and no wrapper: {drained:.2} ms");
+    for (workload, way) in [
+        ("big-drop-drained", "by drain_later"),
+        ("big-drop-paced", "with PacedAllocator"),
+        ("big-drop-mimalloc-paced", "with PacedAllocator around mimalloc"),
+    ] {
+        eprintln!("Worst frame beside the big drop, {way}: {:.2} ms", median(workload, Worst, 1)?);
+    }
     ensure!(!check || are_met == [true; 2], "not every bound beside the rows was met");
     Ok(())
 }
@@ -28,8 +34,8 @@ fn compare() -> Result<()> {
     );
     for (name, trees, frames, runs) in [
         ("ours", "trees", "frames", RUNS),
-        ("dumpster", "trees-dumpster", "frames-dumpster", RUNS),
-        ("gc-arena", "trees-arena", "frames-arena", FEW),
+        ("dumpster", "trees-dumpster", "frames-dumpster", FEW),
+        ("gc-arena", "trees-arena", "frames-arena", RUNS),
         ("Arc", "trees-arc", "frames-arc", RUNS),
     ] {
         let trees = median(trees, Time, runs)?;

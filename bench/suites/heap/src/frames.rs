@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use mainspring_scene::LoopThreadMark;
 
-use crate::runs::{Figure, Figures};
+use crate::figures::{Figure, Figures};
 
 const PERIOD: Duration = Duration::from_nanos(1_000_000_000 / 120);
 

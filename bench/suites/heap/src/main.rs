@@ -5,6 +5,7 @@
 mod allocator;
 mod big_drop;
 mod extras;
+mod figures;
 mod frames;
 mod pointers;
 mod runs;
@@ -16,7 +17,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use harness::Row;
 
-use crate::runs::{Figure::*, next};
+use crate::figures::Figure::*;
+use crate::runs::next;
 
 /// Each run of frames takes five seconds.
 const RUNS: usize = 5;
@@ -31,11 +33,12 @@ macro_rules! row {
 const ROWS: &[Row] = &[
     row!("trees", "ns", Time, "trees", "trees-dumpster", 9),
     row!("clone-drop", "ns", Time, "clone", "clone-arc", 21),
-    row!("frame-p99", "ms", P99, "frames", "frames-dumpster", RUNS),
-    row!("frame-worst", "ms", Worst, "frames", "frames-dumpster", RUNS),
+    row!("frame-p99", "ms", P99, "frames", "frames-arena", RUNS),
+    row!("frame-worst", "ms", Worst, "frames", "frames-arena", RUNS),
     row!("frame-worst-in-scene", "ms", Worst, "frames-in-scene", "frames-arc", RUNS),
-    row!("peak-rss", "MB", PeakRss, "frames", "frames-dumpster", RUNS),
+    row!("peak-rss", "MB", PeakRss, "frames", "frames-arena", RUNS),
     row!("big-drop-worst-frame", "ms", Worst, "big-drop", "big-drop-thread", 3),
+    row!("big-drop-mimalloc", "ms", Worst, "big-drop-mimalloc", "big-drop-mimalloc-thread", RUNS),
 ];
 
 fn main() -> ExitCode {

@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use mainspring_heap::Daemon;
 
-use crate::runs::{Figure, Figures};
+use crate::figures::{Figure, Figures};
 
 /// That of the tree that lives throughout, and of the deepest that are thrown away.
 const MAX_DEPTH: u32 = 16;

@@ -1,36 +1,30 @@
 //! Each run is a process of its own, so that it has a fresh allocator and its own peak of memory.
 
 use std::collections::BTreeMap;
+use std::env;
+use std::ffi::CStr;
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
-use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::big_drop::{self, Way};
-use crate::pointers;
+use crate::figures::{Figure, megabytes};
 use crate::widgets::{self, Arena, Dumpster, Ours, Tree, WeakParents};
+use crate::{allocator, pointers};
 
 /// `bench-heap --run WORKLOAD` runs one workload once, and prints its figures.
 pub const FLAG: &str = "--run";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Figure {
-    /// Nanoseconds for each unit of work.
-    Time,
-    /// Milliseconds from a frame's boundary to its end.
-    Median,
-    P99,
-    Worst,
-    /// Megabytes.
-    PeakRss,
-    /// The percentage of a dropped value's memory that went back to the kernel.
-    Returned,
-}
-
-pub type Figures = Vec<(Figure, f64)>;
+/// A workload whose name has one of these words needs that variable in its environment.
+const ALLOCATORS: [(&str, &CStr); 2] =
+    [("mimalloc", allocator::MIMALLOC), ("paced", allocator::PACED)];
 
 pub fn run_here(workload: &str) -> Result<()> {
+    for (word, variable) in ALLOCATORS {
+        let is_set = env::var_os(variable.to_str()?).is_some();
+        ensure!(is_set == workload.contains(word), "set {variable:?} for `{word}` workloads only");
+    }
     let mut figures = match workload {
         "trees" => pointers::trees_ours(),
         "trees-dumpster" => pointers::trees_dumpster(),
@@ -45,23 +39,17 @@ pub fn run_here(workload: &str) -> Result<()> {
         "frames-dumpster" => widgets::animate::<Tree<Dumpster>>(1_000),
         "frames-arc" => widgets::animate::<Tree<WeakParents>>(1_000),
         "frames-arena" => widgets::animate::<Arena>(1_000),
-        "big-drop" => big_drop::beside_frames(Way::DropLater),
+        "big-drop" | "big-drop-paced" | "big-drop-mimalloc" | "big-drop-mimalloc-paced" => {
+            big_drop::beside_frames(Way::DropLater)
+        }
         "big-drop-drained" => big_drop::beside_frames(Way::DrainLater),
-        "big-drop-thread" => big_drop::beside_frames(Way::PlainThread),
+        "big-drop-thread" | "big-drop-mimalloc-thread" => big_drop::beside_frames(Way::PlainThread),
         "trim" => big_drop::then_trim(),
         _ => bail!("there is no workload `{workload}`"),
     }?;
     figures.push((Figure::PeakRss, megabytes("VmHWM")?));
     figures.iter().for_each(|(figure, value)| println!("{figure:?} {value}"));
     Ok(())
-}
-
-/// One of the sizes in `/proc/self/status`.
-pub fn megabytes(name: &str) -> Result<f64> {
-    let status = fs::read_to_string("/proc/self/status")?;
-    let line = status.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB"));
-    let kilobytes: f64 = line.context("no such size")?.trim_matches([':', ' ', '\t']).parse()?;
-    Ok(kilobytes / 1024.0)
 }
 
 /// What the runs of one workload have printed, and how many have been read for each figure.
@@ -95,6 +83,10 @@ impl Runs {
     fn figure(&mut self, workload: &str, run: usize, figure: Figure) -> Result<f64> {
         if run == self.outputs.len() {
             let mut child = Command::new(env::current_exe()?);
+            for (word, variable) in ALLOCATORS {
+                child.env_remove(variable.to_str()?);
+                child.envs(workload.contains(word).then_some((variable.to_str()?, "1")));
+            }
             let output = child.args([FLAG, workload]).stderr(Stdio::inherit()).output()?;
             ensure!(output.status.success(), "`{workload}` failed ({})", output.status);
             self.outputs.push(String::from_utf8(output.stdout)?);

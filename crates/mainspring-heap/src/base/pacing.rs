@@ -1,39 +1,48 @@
 //! Pauses between the daemon's frees.
 //!
-//! An allocator puts off part of the work of a free. glibc leaves small blocks unmerged until the
-//! next large allocation, which then merges them all. If a million pile up between two frames, the
-//! second frame pays for them; with pauses, each frame pays for a few thousand. Those of the main
-//! thread's arena it is spared too, since the daemon merges them itself after each batch.
+//! An allocator puts off part of the work of a free, and the thread that owns the memory does it in
+//! a later allocation. If a million frees pile up between two frames, the second frame pays for
+//! them. With pauses, each frame pays for a few thousand.
 
-use std::cell::Cell;
 use std::sync::atomic::Ordering;
+use std::thread;
 use std::time::Duration;
 
+use super::local::{self, Local};
 use super::space::Space;
 use super::system;
 
 const FREES_PER_PAUSE: u32 = 2_000;
 const PAUSE: Duration = Duration::from_millis(1);
 
-thread_local! {
-    /// The space whose daemon this thread is, while that is freeing.
-    static PACED: Cell<Option<&'static Space>> = const { Cell::new(None) };
-    /// It runs on from one task to the next, so that many small values are paced like a big one.
-    static FREES: Cell<u32> = const { Cell::new(0) };
-}
-
 /// Paces what this thread frees, until it is dropped.
 pub(crate) struct Paced(Option<&'static Space>);
 
 impl Paced {
     pub(crate) fn begin(space: &'static Space) -> Self {
-        Self(PACED.replace(Some(space)))
+        Self(local::with(|local| local.paced.replace(Some(space))))
     }
 }
 
 impl Drop for Paced {
     fn drop(&mut self) {
-        PACED.set(self.0);
+        local::with(|local| local.paced.set(self.0));
+    }
+}
+
+/// Keeps a free from pausing this thread while it has a lock that a loop may need.
+pub(crate) struct NoPause(());
+
+impl NoPause {
+    pub(crate) fn begin() -> Self {
+        local::with(|local| local.no_pause.update(|guards| guards + 1));
+        Self(())
+    }
+}
+
+impl Drop for NoPause {
+    fn drop(&mut self) {
+        local::with(|local| local.no_pause.update(|guards| guards - 1));
     }
 }
 
@@ -56,20 +65,25 @@ pub(crate) fn pause_if_paced() {
 
 #[inline]
 fn count(frees: u32) {
-    if let Ok(Some(space)) = PACED.try_with(Cell::get) {
-        FREES.set(FREES.get() + frees);
-        if FREES.get() >= FREES_PER_PAUSE {
-            pause(space);
+    local::try_with(|local| {
+        if let Some(space) = local.paced.get() {
+            local.frees.update(|earlier| earlier + frees);
+            if local.frees.get() >= FREES_PER_PAUSE {
+                pause(local, space);
+            }
         }
-    }
+    });
 }
 
 #[cold]
-fn pause(space: &Space) {
-    FREES.set(0);
-    if !space.is_hurried() {
+fn pause(local: &Local, space: &Space) {
+    local.frees.set(0);
+    if !space.is_hurried.load(Ordering::Relaxed) {
         space.pauses.fetch_add(1, Ordering::Relaxed);
-        space.sleep(PAUSE);
+        // Real time means nothing on a simulated stage, so there a pause is only counted.
+        if !space.is_simulated && local.no_pause.get() == 0 && local.cell_guards.get() == 0 {
+            thread::sleep(PAUSE);
+        }
     }
     // After the sleep, when this thread is least likely to be preempted with the lock in hand.
     system::merge_free_blocks();

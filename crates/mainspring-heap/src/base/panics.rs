@@ -12,8 +12,17 @@ const MAX_PAYLOADS: usize = 8;
 /// Runs `work`, and says whether it returned. The panic hook has reported a panic; this counts it.
 #[inline]
 pub(crate) fn contain(space: &Space, work: impl FnOnce()) -> bool {
+    let has_returned = catch(work);
+    if !has_returned {
+        space.panics.fetch_add(1, Ordering::Relaxed);
+    }
+    has_returned
+}
+
+/// Like [`contain`], but counts nothing.
+#[inline]
+pub(crate) fn catch(work: impl FnOnce()) -> bool {
     let Err(payload) = catch_unwind(AssertUnwindSafe(work)) else { return true };
-    space.panics.fetch_add(1, Ordering::Relaxed);
     discard(payload);
     false
 }

@@ -10,7 +10,7 @@ pub(crate) use shuttle as imp;
 pub(crate) use std as imp;
 
 pub(crate) use imp::sync::atomic::{AtomicPtr, AtomicU8, AtomicU64, Ordering};
-pub(crate) use imp::sync::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
+pub(crate) use imp::sync::{Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 /// Ignores poison: no user code runs under our own locks, and a `GcCell` is not poisoned.
 pub(crate) fn unpoisoned<T>(result: std::sync::LockResult<T>) -> T {
@@ -24,7 +24,7 @@ pub(crate) fn back_off(attempt: usize) {
     } else if attempt < 200 {
         std::hint::spin_loop();
     } else {
-        // Yielding would not let a thread of lower priority run.
+        // Sleeping frees this core for the other thread, which yielding may not.
         std::thread::sleep(std::time::Duration::from_micros(20));
     }
 }

@@ -1,16 +1,20 @@
 //! What the daemon asks of the operating system and its allocator, where they offer it.
 
-#![cfg_attr(any(target_os = "linux", target_os = "android"), expect(unsafe_code))]
+#![expect(unsafe_code)]
 
-/// Makes this thread give way to the main thread when they share a core.
-///
-/// It is not made idle: it takes the allocator's locks, so starving it would stall the others.
-pub(crate) fn lower_priority() {
-    #[cfg(any(target_os = "linux", target_os = "android"))]
-    // SAFETY: it touches no memory. On Linux it affects only the calling thread, and may fail harmlessly.
-    unsafe {
-        libc::nice(10);
-    }
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// Has `handler` called when the process exits normally.
+pub(crate) fn on_exit(handler: extern "C" fn()) {
+    // SAFETY: it only stores the pointer. A panic in an `extern "C"` function does not unwind.
+    unsafe { libc::atexit(handler) };
+}
+
+/// Has the first called before each `fork`, and one of the others after it.
+#[cfg(unix)]
+pub(crate) fn on_fork(before: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn()) {
+    // SAFETY: as in `on_exit`.
+    unsafe { libc::pthread_atfork(Some(before), Some(parent), Some(child)) };
 }
 
 /// Has glibc merge the main thread's free blocks now, and not in that thread's next large allocation.
@@ -21,6 +25,51 @@ pub(crate) fn merge_free_blocks() {
     // SAFETY: it touches only free memory, and locks the main arena while it does.
     unsafe {
         libc::mallopt(0, 0);
+    }
+}
+
+/// How many `EagerMerging` guards there are.
+static EAGER: AtomicUsize = AtomicUsize::new(0);
+
+/// While it lives, glibc merges each small block with its neighbours as it is freed.
+///
+/// Otherwise the blocks wait in its fast bins, and the next large allocation merges them all. After
+/// the drop of a big map, that takes a frame hundreds of milliseconds.
+pub(crate) struct EagerMerging(());
+
+impl EagerMerging {
+    pub(crate) fn begin() -> Self {
+        if EAGER.fetch_add(1, Ordering::Relaxed) == 0 {
+            use_fast_bins(false);
+        }
+        Self(())
+    }
+
+    /// Ends the guards of the threads that a `fork` has left behind.
+    #[cfg(unix)]
+    pub(crate) fn end_all() {
+        if EAGER.swap(0, Ordering::Relaxed) > 0 {
+            use_fast_bins(true);
+        }
+    }
+}
+
+impl Drop for EagerMerging {
+    fn drop(&mut self) {
+        let one_less = |guards: usize| guards.checked_sub(1);
+        if EAGER.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_less) == Ok(1) {
+            use_fast_bins(true);
+        }
+    }
+}
+
+fn use_fast_bins(_is_on: bool) {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        /// The largest block that they take, as `mallopt(3)` gives it.
+        const DEFAULT: usize = 64 * size_of::<usize>() / 4;
+        // SAFETY: it touches only free memory, and locks the main arena while it does.
+        unsafe { libc::mallopt(libc::M_MXFAST, if _is_on { DEFAULT as _ } else { 0 }) };
     }
 }
 

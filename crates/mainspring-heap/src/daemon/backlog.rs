@@ -1,38 +1,138 @@
-//! How values and objects join a daemon's backlog.
+//! How values join a daemon's backlog, and how a thread takes work from it.
 
-use super::current_space;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use super::freeing::Freeing;
+use super::queue::{Job, Work};
 use super::shared::Shared;
-use crate::base::pacing;
-use crate::gc::handover::Handover;
-use crate::gc::{PendingDrop, destroy};
+use super::state::{Exit, Phase, State};
+use crate::base::space::{INHERITED, Space};
+use crate::base::{accounting, local};
+use crate::gc::round;
+use crate::gc::suspects::Generation;
 
-/// Has this thread's daemon drop `values`. Gives them back if it has stopped.
-#[track_caller]
-pub(crate) fn submit<C>(name: &'static str, values: C, count: fn()) -> Result<(), C>
-where
-    C: IntoIterator + Send + 'static,
-{
-    match Shared::of(current_space()) {
-        Some(shared) => shared.add_to_backlog(name, values, count),
-        None => Err(values),
+/// How far the heap may grow while objects wait, before threads that can spare the time keep their
+/// own. Memory that is freed later than this has left the caches, and costs far more to use again.
+const MAX_GROWTH_BEHIND: usize = 1 << 20;
+/// How long they then go on doing so. While two threads free one thread's blocks, its free lists
+/// are scattered, and it allocates far more slowly.
+const KEEP_FOR: Duration = Duration::from_millis(100);
+
+impl Shared {
+    /// Queues the work that `into_work` makes of `values`. Gives them back if nobody would do it.
+    #[track_caller]
+    pub(super) fn add_to_backlog<C>(
+        &'static self,
+        name: &'static str,
+        values: C,
+        into_work: impl FnOnce(&'static Space, C) -> Freeing,
+    ) -> Result<(), C> {
+        self.sample();
+        let (mut state, now) = (self.lock(), self.now());
+        let is_winding_up = state.phase != Phase::Stopped && state.exit != Exit::Flushed;
+        if !(state.is_open() || (is_winding_up && local::is_worker())) {
+            return Err(values);
+        }
+        if state.queue.backlog() == 0 {
+            state.activity.bytes_before_backlog = self.space.bytes();
+        }
+        let job = Job::new(name, Work::Free(into_work(self.space, values)));
+        state.queue.add_to_backlog(now, job);
+        state.review(self.space, now);
+        // Otherwise the daemon is at work, or at the gate, and this changes nothing for it.
+        let is_news = state.queue.backlog() == 1 || state.has_full_backlog();
+        drop(state);
+        if is_news {
+            self.wake();
+        }
+        Ok(())
     }
-}
 
-/// The daemons' side of the collector's seam.
-pub(super) struct ToDaemon;
+    /// Whether objects have lately come faster than the daemon destroys them. A big heap alone does
+    /// not show that.
+    pub(super) fn is_outrun(&self) -> bool {
+        let (now, bytes, mut state) = (self.now(), self.space.bytes(), self.lock());
+        let growth = bytes.saturating_sub(state.activity.bytes_before_backlog);
+        if state.queue.backlog() > 0 && growth >= MAX_GROWTH_BEHIND {
+            state.activity.outrun_at = Some(now);
+        }
+        let was_outrun = |time| now.saturating_duration_since(time) < KEEP_FOR;
+        state.is_pressed(bytes) || state.activity.outrun_at.is_some_and(was_outrun)
+    }
 
-impl Handover for ToDaemon {
-    /// A thread with no frames to keep destroys the objects itself, rather than outrun the daemon.
-    fn destroy_later(&self, drops: Vec<PendingDrop>) {
-        let space = current_space();
-        let is_behind = || Shared::of(space).is_some_and(|shared| shared.is_behind());
-        let refused = if !mainspring_scene::is_loop_thread() && is_behind() {
-            Err(drops)
-        } else {
-            submit("destroy objects", drops, pacing::count_free)
+    /// In the child of a `fork`, sets aside the cycles that died in the parent, which destroys them.
+    ///
+    /// This waits for the first need, so that a child which only calls `exec` pays nothing. If that
+    /// is the drop of a handle, `released` is its object's address, and it counts as not dropped.
+    pub(super) fn disown_inherited_garbage(&self, released: Option<usize>) {
+        if self.space.lower(INHERITED) {
+            round::forget_garbage(self.space, released);
+        }
+    }
+
+    /// Counts this thread as freeing, if that is what `work` is. [`Shared::end_freeing`] must follow.
+    pub(super) fn claim(&self, state: &mut State, work: Work, now: Instant) -> Work {
+        let freeing = match work {
+            Work::Free(freeing) => freeing,
+            Work::Collect(oldest) => {
+                let round = state.begin_collection(self.space, oldest, Some(self.tick(now)), now);
+                Freeing::Collection(Box::new(round))
+            }
+            other => return other,
         };
-        if let Err(drops) = refused {
-            destroy::unpaced(space, drops);
+        state.activity.freeing += 1;
+        Work::Free(freeing)
+    }
+
+    /// Takes steps for as long as `go_on` says. Says whether the work has finished.
+    pub(super) fn advance(&self, freeing: &mut Freeing, mut go_on: impl FnMut() -> bool) -> bool {
+        if let Freeing::Collection(_) = freeing {
+            self.disown_inherited_garbage(None);
+        }
+        let progress = &self.progress.0;
+        // Two threads may lose each other's steps. Only the change is of interest.
+        let note_step = || progress.store(progress.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+        note_step();
+        local::with(|local| local.is_freeing.set(true));
+        let has_finished = freeing.advance(|| {
+            note_step();
+            go_on()
+        });
+        local::with(|local| local.is_freeing.set(false));
+        has_finished
+    }
+
+    /// Notes that the work has finished.
+    pub(super) fn end_freeing(&self, freeing: &Freeing) {
+        accounting::flush();
+        let (mut state, now) = match freeing {
+            Freeing::Collection(round) if round.oldest == Generation::Old => {
+                (self.lock_with_reading(), self.now())
+            }
+            _ => (self.lock(), self.now()),
+        };
+        let has_freed = match freeing {
+            Freeing::Values(_) | Freeing::Objects(_) => {
+                state.counts.drops += 1;
+                true
+            }
+            Freeing::Collection(round) => {
+                state.end_collection(self.space, round, now);
+                round.outcome.dead > 0
+            }
+        };
+        if has_freed {
+            state.request_trim(now, self.space);
+        }
+        self.release_claim(&mut state, now);
+    }
+
+    pub(super) fn release_claim(&self, state: &mut State, now: Instant) {
+        state.activity.freeing -= 1;
+        state.review(self.space, now);
+        if state.activity.draining > 0 {
+            self.changed.notify_all();
         }
     }
 }

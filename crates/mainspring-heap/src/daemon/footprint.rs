@@ -11,9 +11,6 @@ const FOREGROUND_FACTOR: usize = 3;
 /// A collection starts at least this far short of the target.
 const MIN_LEAD: usize = 128 * 1024;
 
-/// What stands in for the limit at launch, if there is none.
-const LAUNCH_TARGET: usize = 256 * MB;
-
 /// Whether the user can see the program, for [`Daemon::set_visibility`](crate::Daemon::set_visibility).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -24,14 +21,6 @@ pub enum Visibility {
     Background,
 }
 
-/// How far the raised target of the launch has come down.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Launch {
-    Raised,
-    Lowered,
-    Over,
-}
-
 #[derive(Debug)]
 pub(super) struct Footprint {
     /// What the last collection left, of the bytes that were there when it began.
@@ -40,35 +29,61 @@ pub(super) struct Footprint {
     growth_during_round: usize,
     pub(super) limit: Option<usize>,
     pub(super) visibility: Visibility,
-    pub(super) launch: Launch,
+    /// The process's memory, which also holds what objects own.
+    resident: Option<Resident>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Resident {
+    /// When it was last known to hold no garbage.
+    live: usize,
+    /// After the last collection. An allocator keeps what is freed, so this is no measure of `live`.
+    after_collection: usize,
 }
 
 impl Footprint {
-    pub(super) fn new() -> Self {
-        let (visibility, launch) = (Visibility::Foreground, Launch::Raised);
-        Self { live: 0, growth_during_round: 0, limit: None, visibility, launch }
+    pub(super) fn new(resident: Option<usize>) -> Self {
+        Self {
+            live: 0,
+            growth_during_round: 0,
+            limit: None,
+            visibility: Visibility::Foreground,
+            resident: resident.map(|live| Resident { live, after_collection: live }),
+        }
     }
 
     pub(super) fn after_collection(&mut self, live: usize, bytes: usize) {
         self.live = live.min(bytes);
         self.growth_during_round = bytes - self.live;
-        self.launch = Launch::Over;
     }
 
-    /// The size by which a collection should have finished.
-    pub(super) fn target(&self) -> usize {
+    /// Notes the process's memory after a collection, and whether its growth was of live data.
+    pub(super) fn note_resident(&mut self, resident: usize, is_live: bool) {
+        let earlier = self.resident.filter(|_| !is_live);
+        let live = earlier.map_or(resident, |earlier| earlier.live.min(resident));
+        self.resident = Some(Resident { live, after_collection: resident });
+    }
+
+    /// Whether the process has grown enough for a collection, whatever the size of the objects.
+    pub(super) fn has_process_grown(&self, resident: usize) -> bool {
+        let room = self.room();
+        self.resident.is_some_and(|it| {
+            resident
+                >= it.live.saturating_add(room).max(it.after_collection.saturating_add(room / 8))
+        })
+    }
+
+    fn room(&self) -> usize {
         let factor = match self.visibility {
             Visibility::Foreground => FOREGROUND_FACTOR,
             Visibility::Background => 1,
         };
-        let usual =
-            self.live.saturating_add((self.live / 3 * 2).clamp(MIN_ROOM, MAX_ROOM) * factor);
-        let raised = match self.launch {
-            Launch::Raised => self.limit.unwrap_or(LAUNCH_TARGET),
-            Launch::Lowered => self.limit.unwrap_or(LAUNCH_TARGET) / 4,
-            Launch::Over => 0,
-        };
-        usual.max(raised).min(self.ceiling())
+        (self.live / 3 * 2).clamp(MIN_ROOM, MAX_ROOM) * factor
+    }
+
+    /// The size by which a collection should have finished.
+    pub(super) fn target(&self) -> usize {
+        self.live.saturating_add(self.room()).min(self.ceiling())
     }
 
     /// The size at which a collection is requested. A quarter of the room is always used first.
@@ -82,14 +97,9 @@ impl Footprint {
         self.limit.map_or(usize::MAX, |limit| limit.max(self.live.saturating_add(self.margin())))
     }
 
-    /// The size at which allocating threads are slowed.
-    pub(super) fn slow_at(&self) -> usize {
+    /// The size at which threads other than loops' help the daemon.
+    pub(super) fn assist_at(&self) -> usize {
         self.ceiling().saturating_add(self.margin())
-    }
-
-    /// The size at which the daemon is being outrun, if it set to work at `bytes`.
-    pub(super) fn hurry_at(&self, bytes: usize) -> usize {
-        bytes.saturating_add((bytes / 2).max(2 * MAX_ROOM)).min(self.ceiling())
     }
 
     fn margin(&self) -> usize {
@@ -102,7 +112,7 @@ mod tests {
     use super::*;
 
     fn after(live: usize, bytes: usize) -> Footprint {
-        let mut footprint = Footprint::new();
+        let mut footprint = Footprint::new(None);
         footprint.after_collection(live, bytes);
         footprint
     }
@@ -125,19 +135,30 @@ mod tests {
     }
 
     #[test]
+    fn memory_that_the_allocator_keeps_is_not_taken_for_live_data() {
+        let mut footprint = Footprint::new(Some(100 * MB));
+        let first_due = |it: &Footprint| (0..).find(|size| it.has_process_grown(size * MB));
+        assert_eq!(first_due(&footprint), Some(124));
+        footprint.note_resident(130 * MB, false);
+        assert_eq!(first_due(&footprint), Some(133));
+        footprint.note_resident(133 * MB, true);
+        assert_eq!(first_due(&footprint), Some(157));
+    }
+
+    #[test]
     fn live_bytes_above_the_limit_do_not_cause_endless_collections() {
         let footprint = Footprint { limit: Some(80 * MB), ..after(100 * MB, 100 * MB) };
-        assert_eq!((footprint.ceiling(), footprint.slow_at()), (110 * MB, 120 * MB));
+        assert_eq!((footprint.ceiling(), footprint.assist_at()), (110 * MB, 120 * MB));
         assert!(footprint.threshold() > 100 * MB);
     }
 
     #[test]
     fn extreme_limits_keep_the_levels_in_order() {
         for limit in [0, 1, usize::MAX] {
-            for footprint in [Footprint::new(), after(0, 0), after(500 * MB, 900 * MB)] {
+            for footprint in [Footprint::new(None), after(0, 0), after(500 * MB, 900 * MB)] {
                 let it = Footprint { limit: Some(limit), ..footprint };
                 assert!(it.live < it.threshold());
-                assert!([it.threshold(), it.target(), it.ceiling(), it.slow_at()].is_sorted());
+                assert!([it.threshold(), it.target(), it.ceiling(), it.assist_at()].is_sorted());
             }
         }
     }

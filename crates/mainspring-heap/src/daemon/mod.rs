@@ -2,40 +2,45 @@
 
 #![forbid(unsafe_code)]
 
+mod assist;
 mod backlog;
 mod builtin_tasks;
 mod collecting;
+mod delays;
+mod entry;
 mod footprint;
+mod freeing;
+mod lag;
+mod policy;
+mod process;
 mod queue;
+mod registry;
 mod shared;
+mod state;
 mod stats;
 mod task;
 mod worker;
 
 use std::marker::PhantomData;
-use std::sync::{Arc, LazyLock, Mutex};
-use std::thread::{self, JoinHandle};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, LazyLock};
+use std::thread::JoinHandle;
 use std::time::Duration;
 use std::{fmt, io, mem};
 
 use mainspring_scene::Stage;
 
-pub(crate) use self::backlog::submit;
 pub use self::collecting::collect;
+pub(crate) use self::entry::{current_space, space_for_object, submit};
 pub use self::footprint::Visibility;
+use self::freeing::Freeing;
 pub(crate) use self::queue::{LeakCheck, Work};
-use self::shared::Phase;
 pub(crate) use self::shared::Shared;
+use self::state::Phase;
 pub use self::stats::Stats;
 pub use self::task::{ScheduledTask, Stopped};
-use self::worker::Worker;
-use crate::base::space::{self, Space};
-use crate::base::sync::unpoisoned;
-use crate::base::{accounting, pacing};
-use crate::gc::handover;
-
-/// As much as a main thread has, since the daemon runs destructors that were written for one.
-const STACK_SIZE: usize = 8 << 20;
+use crate::base::space::Space;
+use crate::base::{accounting, local, pacing};
 
 /// A thread, named `heap-daemon`, that frees, trims and collects.
 ///
@@ -46,7 +51,8 @@ const STACK_SIZE: usize = 8 << 20;
 /// make its own on a simulated stage, and [enter](Daemon::enter) it. Dropping a daemon
 /// [stops](Daemon::stop) it.
 ///
-/// The child of a `fork` inherits a daemon without its thread, and must neither use nor drop it.
+/// Before the process exits normally, each daemon destroys what is waiting, and the dead cycles. It
+/// runs no task for that. In the child of a `fork`, a daemon starts afresh with an empty queue.
 ///
 /// ```
 /// use mainspring_heap::{Daemon, drop_later};
@@ -68,46 +74,31 @@ const STACK_SIZE: usize = 8 << 20;
 /// # Ok::<(), std::io::Error>(())
 /// ```
 pub struct Daemon {
-    shared: Arc<Shared>,
-    thread: Mutex<Option<JoinHandle<()>>>,
+    shared: &'static Shared,
 }
 
 impl Daemon {
     /// The daemon of the real stage, which serves every thread that has entered no other.
     ///
-    /// Its launch begins at the first call, which the first `Gc::new` or `drop_later` makes.
+    /// The first `Gc::new` or `drop_later` starts it.
     ///
     /// # Panics
     ///
     /// If its thread cannot be started.
     pub fn global() -> &'static Self {
-        static DAEMON: LazyLock<Daemon> = LazyLock::new(|| {
-            let daemon = Daemon::start(&Stage::real(), true).expect("cannot start the heap daemon");
-            space::GLOBAL.get_or_init(|| daemon.shared.space);
-            daemon
-        });
+        static DAEMON: LazyLock<Daemon> = LazyLock::new(|| Daemon { shared: entry::global() });
         &DAEMON
     }
 
-    /// Starts a daemon with a heap of its own. Its launch begins now.
+    /// Starts a daemon with a heap of its own.
     ///
-    /// About 150 bytes of it are never freed, since its objects may outlive it.
+    /// About 2 KB of it are never freed, since its objects may outlive it.
     ///
     /// # Errors
     ///
     /// If the thread cannot be started.
     pub fn new(stage: &Stage) -> io::Result<Self> {
-        Self::start(stage, false)
-    }
-
-    fn start(stage: &Stage, is_global: bool) -> io::Result<Self> {
-        handover::install(&backlog::ToDaemon);
-        let shared = Arc::new(Shared::new(stage.gate("heap"), is_global));
-        let builder = thread::Builder::new().name("heap-daemon".into()).stack_size(STACK_SIZE);
-        let for_thread = Arc::clone(&shared);
-        let thread = builder.spawn(|| Worker::main(for_thread))?;
-        shared.attach(thread.thread());
-        Ok(Self { shared, thread: Mutex::new(Some(thread)) })
+        Ok(Self { shared: entry::start(stage, false)? })
     }
 
     /// Makes this the calling thread's daemon, until the guard is dropped.
@@ -140,14 +131,15 @@ impl Daemon {
             .shared
             .add_task(name, delay, task, |task| Work::Call(Box::new(task)))
             .map_err(Stopped)?;
-        Ok(ScheduledTask::new(&self.shared, serial))
+        Ok(ScheduledTask::new(self.shared, serial))
     }
 
     /// Keeps `value` until the start-up is completed, and then drops it as `drop_later` would.
     #[track_caller]
     pub fn drop_after_startup<T: Send + 'static>(&self, value: T) {
         if let Err(value) = self.shared.keep_for_startup(value) {
-            drop(self.shared.add_to_backlog("drop_after_startup", [value], pacing::count_free));
+            let into_work = |space, values| Freeing::values(space, values, pacing::count_free);
+            drop(self.shared.add_to_backlog("drop_after_startup", [value], into_work));
         }
     }
 
@@ -166,11 +158,10 @@ impl Daemon {
 
     /// Sets the [size](Stats::bytes) at which the daemon's work passes the gate, scene or not.
     ///
-    /// An eighth above it, threads that allocate are also slowed, but never a
-    /// [loop's](mainspring_scene::is_loop_thread). No allocation fails: if the live bytes leave no
-    /// room below the limit, both levels move up with them. At first there is no limit.
-    ///
-    /// A slowed thread sleeps inside an allocation, with any locks that it holds.
+    /// An eighth above it, threads also help the daemon when they drop a `Gc` or hand over a value,
+    /// but not a [loop's](mainspring_scene::is_loop_thread). No allocation fails: if the live bytes
+    /// leave no room below the limit, both levels move up with them. At first there is no limit,
+    /// and only the stage's [memory budget](Stage::set_memory_budget) counts.
     pub fn set_memory_limit(&self, bytes: Option<usize>) {
         self.shared.change(|state, _| state.footprint.limit = bytes);
     }
@@ -198,7 +189,20 @@ impl Daemon {
 
     /// Its sizes and counters, now.
     pub fn stats(&self) -> Stats {
-        Stats::of(&self.shared)
+        accounting::flush();
+        let (space, state) = (self.shared.space, self.shared.lock());
+        Stats {
+            bytes: space.bytes(),
+            live_bytes: state.footprint.live,
+            threshold: state.footprint.threshold(),
+            target: state.footprint.target(),
+            tasks: state.queue.tasks(),
+            backlog: state.queue.backlog(),
+            too_deep: space.too_deep.load(Ordering::Relaxed),
+            pauses: space.pauses.load(Ordering::Relaxed),
+            panics: space.panics.load(Ordering::Relaxed),
+            ..state.counts
+        }
     }
 
     /// The stage that it belongs to.
@@ -212,30 +216,25 @@ impl Daemon {
     /// thread of any daemon it returns at once.
     pub fn catch_up(&self) {
         accounting::flush();
-        if !accounting::is_daemon_thread() {
+        if !local::is_worker() {
             self.shared.catch_up();
         }
     }
 
     /// Runs all the tasks that are left, due or not and scene or not, collects, and ends the thread.
     ///
-    /// It waits for that, unless it is called on the thread of a daemon. From then on tasks are
-    /// refused, each thread does its own dropping, and cycles leak as with `Arc`. Nothing stops the
-    /// global daemon unasked, so a program whose last destructors matter calls this as it exits.
+    /// It waits for that, unless it is called by a daemon's task or destructor. From then on tasks
+    /// are refused, each thread does its own dropping, and cycles leak as with `Arc`.
     pub fn stop(&self) {
-        self.shared.change(|state, _| state.phase = state.phase.max(Phase::Stopping));
-        if !accounting::is_daemon_thread() {
-            // A second caller waits for the lock, and so for the thread too.
-            let mut thread = unpoisoned(self.thread.lock());
-            _ = thread.take().map(JoinHandle::join);
+        let shared = self.shared;
+        shared.change(|state, _| state.phase = state.phase.max(Phase::Stopping));
+        let thread = shared.lock().thread.take();
+        if !local::is_worker() {
+            // A second caller has no thread to join.
+            drop(shared.wait_until(shared.lock(), |state| state.activity.answered == u64::MAX));
+            _ = thread.map(JoinHandle::join);
         }
     }
-}
-
-/// The space of this thread's daemon. It starts the global one if need be.
-#[inline]
-pub(crate) fn current_space() -> &'static Space {
-    accounting::space_or(|| Daemon::global().shared.space)
 }
 
 impl Drop for Daemon {

@@ -1,12 +1,12 @@
 //! The work that is waiting, in order of due time.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::mem;
 use std::panic::Location;
 use std::time::Instant;
 
-use super::footprint::Launch;
-use crate::base::space::Space;
-use crate::gc::destroy;
+use super::freeing::Freeing;
+use crate::gc::suspects::Generation;
 
 /// Never reused. It also orders the jobs that are due at the same time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,15 +33,16 @@ pub(super) struct Job {
 pub(crate) enum Work {
     /// A user's task.
     Call(Box<dyn FnOnce() + Send>),
-    /// Drops values, at the daemon's pace.
-    Free(Box<dyn FnOnce(&'static Space) + Send>),
-    Collect,
+    /// The only work of the backlog, and never that of a task.
+    Free(Freeing),
+    /// Begins a round that reaches this generation.
+    Collect(Generation),
     /// Collects thoroughly, and then calls the closure.
     CollectThen(Box<dyn FnOnce() + Send>),
     CheckLeak(Box<dyn LeakCheck>),
-    Trim(TrimRequest),
+    /// Holds the heap's size at the request, which tells whether it has been idle since.
+    Trim(usize),
     EnterBackground,
-    LowerLaunchTarget(Launch),
     DeliverReferences,
     CompleteStartup,
 }
@@ -50,22 +51,6 @@ pub(crate) enum Work {
 pub(crate) trait LeakCheck: Send {
     fn is_alive(&self) -> bool;
     fn report_if_alive(&self);
-}
-
-/// The heap as it was when a trim was requested, which tells later whether it has been idle.
-#[derive(Clone, Copy)]
-pub(crate) struct TrimRequest {
-    pub(super) bytes: usize,
-    pub(super) collections: u64,
-    /// How many times scenes have put it off.
-    pub(super) delays: u32,
-}
-
-impl Work {
-    /// Drops `values` one by one, and calls `count` after each.
-    pub(super) fn free<C: IntoIterator + Send + 'static>(values: C, count: fn()) -> Self {
-        Self::Free(Box::new(move |space| destroy::all(space, values, count)))
-    }
 }
 
 impl Job {
@@ -79,7 +64,7 @@ impl Job {
 pub(super) struct Queue {
     tasks: BTreeMap<Position, Job>,
     due_times: HashMap<Serial, Instant>,
-    /// Values to drop. Each is due when it comes, so they stay in order at no cost.
+    /// Values to drop, and rounds that a thread has put down. Each is due when it comes.
     backlog: VecDeque<(Position, Job)>,
     issued: u64,
 }
@@ -131,6 +116,21 @@ impl Queue {
 
     pub(super) fn pop_backlog(&mut self) -> Option<(Position, Job)> {
         self.backlog.pop_front()
+    }
+
+    /// Returns an unfinished job to its place in the backlog, which is at the front or near it.
+    pub(super) fn put_back(&mut self, position: Position, job: Job) {
+        let index = self.backlog.partition_point(|(other, _)| *other < position);
+        self.backlog.insert(index, (position, job));
+    }
+
+    pub(super) fn backlog_due_time(&self) -> Option<Instant> {
+        self.backlog.front().map(|(position, _)| position.due)
+    }
+
+    /// Takes out all that is waiting. The serials go on.
+    pub(super) fn take_all(&mut self) -> Self {
+        mem::replace(self, Self { issued: self.issued, ..Self::default() })
     }
 
     pub(super) fn tasks(&self) -> usize {

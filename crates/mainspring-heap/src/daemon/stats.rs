@@ -1,10 +1,6 @@
 //! What a daemon tells about itself.
 
-use std::sync::atomic::Ordering;
 use std::time::Duration;
-
-use super::shared::Shared;
-use crate::base::accounting;
 
 macro_rules! stats {
     ($($(#[$doc:meta])* $name:ident: $type:ty,)*) => {
@@ -33,7 +29,8 @@ stats! {
     bytes: usize,
     /// The bytes that survived the last collection.
     live_bytes: usize,
-    /// The size at which the next collection is requested.
+    /// The size at which the next collection is requested, unless time or the process's growth
+    /// brings it on first.
     threshold: usize,
     /// The size by which it should have finished.
     target: usize,
@@ -58,31 +55,13 @@ stats! {
     trims: u64,
     /// How many times the daemon has paused between frees.
     pauses: u64,
-    /// How many times the memory limit has made an allocating thread sleep.
+    /// How many times a thread has been slowed, by taking on work that the daemon was late for.
     slowdowns: u64,
     /// How many panics of tasks and destructors the daemon has caught.
     panics: u64,
 }
 
 impl Stats {
-    pub(super) fn of(shared: &Shared) -> Self {
-        accounting::flush();
-        let (space, state) = (shared.space, shared.lock());
-        Self {
-            bytes: space.bytes(),
-            live_bytes: state.footprint.live,
-            threshold: state.footprint.threshold(),
-            target: state.footprint.target(),
-            tasks: state.queue.tasks(),
-            backlog: state.queue.backlog(),
-            too_deep: space.too_deep.load(Ordering::Relaxed),
-            pauses: space.pauses.load(Ordering::Relaxed),
-            slowdowns: space.slowdowns.load(Ordering::Relaxed),
-            panics: space.panics.load(Ordering::Relaxed),
-            ..state.counts
-        }
-    }
-
     pub(super) fn add_collection(&mut self, traced: usize, dead: usize, time: Duration) {
         self.collections += 1;
         self.collection_time += time;

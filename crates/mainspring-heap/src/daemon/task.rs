@@ -2,11 +2,11 @@
 
 use std::error::Error;
 use std::fmt;
-use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use super::queue::Serial;
-use super::shared::{Shared, after};
+use super::shared::Shared;
+use super::state::after;
 
 /// A task that is waiting to run, from [`Daemon::schedule`](crate::Daemon::schedule).
 ///
@@ -21,38 +21,44 @@ use super::shared::{Shared, after};
 /// assert!(evict.cancel());
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Debug)]
 #[must_use = "the task is cancelled when this is dropped; `detach` lets it run"]
 pub struct ScheduledTask {
-    shared: Weak<Shared>,
+    /// `None` once it is detached.
+    shared: Option<&'static Shared>,
     serial: Serial,
 }
 
 impl ScheduledTask {
-    pub(super) fn new(shared: &Arc<Shared>, serial: Serial) -> Self {
-        Self { shared: Arc::downgrade(shared), serial }
+    pub(super) fn new(shared: &'static Shared, serial: Serial) -> Self {
+        Self { shared: Some(shared), serial }
     }
 
     /// When it is due on the stage's clock, unless it has begun or been cancelled.
     pub fn due(&self) -> Option<Instant> {
-        self.shared.upgrade()?.lock().queue.due_time(self.serial)
+        self.shared?.lock().queue.due_time(self.serial)
     }
 
     /// Makes it due `delay` from now. Says whether it was still waiting; if not, nothing changes.
     pub fn reschedule(&self, delay: Duration) -> bool {
-        let Some(shared) = self.shared.upgrade() else { return false };
+        let Some(shared) = self.shared else { return false };
         shared.change(|state, now| state.queue.retime(self.serial, after(now, delay)))
     }
 
     /// Drops its closure here, unrun. Says whether it was still waiting.
     pub fn cancel(&self) -> bool {
-        let Some(shared) = self.shared.upgrade() else { return false };
+        let Some(shared) = self.shared else { return false };
         shared.change(|state, _| state.queue.remove_task(self.serial)).is_some()
     }
 
     /// Gives up the guard, and lets the task run.
     pub fn detach(mut self) {
-        self.shared = Weak::new();
+        self.shared = None;
+    }
+}
+
+impl fmt::Debug for ScheduledTask {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ScheduledTask").field("due", &self.due()).finish()
     }
 }
 

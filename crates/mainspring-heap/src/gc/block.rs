@@ -8,7 +8,7 @@ use std::alloc::{self, Layout};
 use std::mem::needs_drop;
 use std::ptr::{self, NonNull};
 
-use super::state::{AtomicState, LEAF, State};
+use super::state::{AtomicState, LEAF, PRIVATE, State};
 use super::{Trace, Tracer};
 use crate::base::accounting;
 use crate::base::space::Space;
@@ -36,6 +36,10 @@ struct SliceHeader {
 pub(super) struct VTable {
     /// The value must be shareable.
     pub(super) trace: unsafe fn(NonNull<Header>, &mut Tracer<'_>),
+    /// No other reference to the value may exist.
+    pub(super) unlink: unsafe fn(NonNull<Header>, &mut Tracer<'_>),
+    /// No other reference to the value may exist. Counts its elements, and stops above a limit.
+    pub(super) measure: unsafe fn(NonNull<Header>, usize) -> usize,
     /// The value must be whole, and is not used again.
     pub(super) destroy: unsafe fn(NonNull<Header>),
     /// The memory must be allocated.
@@ -61,6 +65,10 @@ trait Shape: Trace {
     const VTABLE: VTable = VTable {
         // SAFETY: the caller of each of these functions makes the promises that `VTable` lists.
         trace: |header, tracer| unsafe { Self::value(header).as_ref() }.trace(tracer),
+        // SAFETY: as above.
+        unlink: |header, tracer| unsafe { Self::value(header).as_mut() }.unlink(tracer),
+        // SAFETY: as above.
+        measure: |header, limit| Tracer::measure(unsafe { Self::value(header).as_mut() }, limit),
         // SAFETY: as above.
         destroy: |header| unsafe { Self::value(header).drop_in_place() },
         block: Self::block,
@@ -152,6 +160,7 @@ fn allocate_block(
     let start = NonNull::new(unsafe { alloc::alloc(block.layout) });
     let start = start.unwrap_or_else(|| alloc::handle_alloc_error(block.layout));
     let link = AtomicPtr::new(link_to(space));
+    let state = if space.is_global { state } else { state.with(PRIVATE) };
     // SAFETY: at least a header's size precedes the value. Its offset is either the size of the
     // headers or a multiple of a greater alignment than theirs, so the header is aligned.
     unsafe {

@@ -5,15 +5,19 @@ use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::{TryLockError, TryLockResult};
 
+use super::handover;
 use super::trace::{Trace, Tracer};
 use super::trace_lock::TraceLock;
+use crate::base::local;
 use crate::base::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard, unpoisoned};
 
 /// A reader-writer lock that the collector can see into: what `RwLock` is to `Arc`.
 ///
 /// The collector never waits for a cell and never holds up a reader. A writer that finds it inside
-/// makes it leave, after at most one more element. A panic does not poison the cell. As with
-/// `RwLock`, a thread that locks a cell while it holds a guard of the same may deadlock.
+/// makes it leave, after at most one more element, and it keeps out of a wide cell that a loop has
+/// lately written to. A panic does not poison the cell.
+///
+/// As with `RwLock`, a thread that locks a cell while it holds a guard of the same may deadlock.
 ///
 /// ```
 /// use mainspring_heap::{Gc, GcCell};
@@ -54,12 +58,16 @@ impl<T> GcCell<T> {
 impl<T: ?Sized> GcCell<T> {
     /// Shares the value, once no thread is writing.
     pub fn read(&self) -> GcCellReadGuard<'_, T> {
-        GcCellReadGuard { cell: self, _lock: unpoisoned(self.lock.read()) }
+        GcCellReadGuard { cell: self, _lock: unpoisoned(self.lock.read()), _count: Counted::new() }
     }
 
     /// Shares the value, unless a thread is writing or waiting to.
     pub fn try_read(&self) -> Option<GcCellReadGuard<'_, T>> {
-        Some(GcCellReadGuard { cell: self, _lock: unless_blocked(self.lock.try_read())? })
+        Some(GcCellReadGuard {
+            cell: self,
+            _lock: unless_blocked(self.lock.try_read())?,
+            _count: Counted::new(),
+        })
     }
 
     /// Borrows the value mutably, once no other guard is left.
@@ -91,9 +99,15 @@ unsafe impl<T: Trace + ?Sized> Trace for GcCell<T> {
     #[inline]
     fn trace(&self, tracer: &mut Tracer<'_>) {
         if std::mem::needs_drop::<T>() {
-            // SAFETY: the trace lock keeps writers out during the call.
-            tracer
-                .trace_cell(&self.trace_lock, |tracer| unsafe { &*self.value.get() }.trace(tracer));
+            tracer.enter_cell(&self.trace_lock, |tracer| {
+                if tracer.is_unlinking() {
+                    // SAFETY: no other reference to the object's value exists (rule 12).
+                    unsafe { &mut *self.value.get() }.unlink(tracer);
+                } else {
+                    // SAFETY: the tracer keeps writers out during the call.
+                    unsafe { &*self.value.get() }.trace(tracer);
+                }
+            });
         }
     }
 }
@@ -124,6 +138,7 @@ impl<T: fmt::Debug + ?Sized> fmt::Debug for GcCell<T> {
 pub struct GcCellReadGuard<'a, T: ?Sized> {
     cell: &'a GcCell<T>,
     _lock: RwLockReadGuard<'a, ()>,
+    _count: Counted,
 }
 
 /// Borrows the value of a [`GcCell`] mutably until it is dropped.
@@ -131,12 +146,13 @@ pub struct GcCellReadGuard<'a, T: ?Sized> {
 pub struct GcCellWriteGuard<'a, T: ?Sized> {
     cell: &'a GcCell<T>,
     _lock: RwLockWriteGuard<'a, ()>,
+    _count: Counted,
 }
 
 impl<'a, T: ?Sized> GcCellWriteGuard<'a, T> {
     fn new(cell: &'a GcCell<T>, lock: RwLockWriteGuard<'a, ()>) -> Self {
         cell.trace_lock.lock_for_write();
-        Self { cell, _lock: lock }
+        Self { cell, _lock: lock, _count: Counted::new() }
     }
 }
 
@@ -179,3 +195,23 @@ macro_rules! share_the_value {
 }
 
 share_the_value!(GcCellReadGuard, GcCellWriteGuard);
+
+/// Counts a guard. A thread that holds one does not help the daemon, since a destructor may want
+/// the same cell. This is the guard's last field, so the help comes after the unlock.
+struct Counted(());
+
+impl Counted {
+    #[inline]
+    fn new() -> Self {
+        local::try_with(|local| local.cell_guards.update(|guards| guards.wrapping_add(1)));
+        Self(())
+    }
+}
+
+impl Drop for Counted {
+    #[inline]
+    fn drop(&mut self) {
+        local::try_with(|local| local.cell_guards.update(|guards| guards.wrapping_sub(1)));
+        handover::assist_if_owed();
+    }
+}

@@ -7,9 +7,10 @@ use std::marker::PhantomData;
 use std::num::{Saturating, Wrapping};
 use std::ops::{Bound, Range, RangeInclusive};
 use std::sync::{OnceLock, atomic};
-use std::{ffi, net, num, path, time};
+use std::{ffi, mem, net, num, path, time};
 
-use super::{Trace, Tracer};
+use super::trace::{Trace, Tracer};
+use super::unlink::Within;
 
 macro_rules! nothing_to_trace {
     ($($type:ty),* $(,)?) => {$(
@@ -35,51 +36,106 @@ nothing_to_trace! {
     std::any::TypeId, std::cmp::Ordering, std::convert::Infallible, std::fs::File,
 }
 
+/// After `unlink` comes what to do in a mutable place: with `where`, only if a `GcCell` owns it.
 macro_rules! trace_parts {
-    ($([$($generics:tt)*] $type:ty => |$this:pat_param, $tracer:pat_param| $body:expr;)*) => {$(
+    ($(
+        [$($generics:tt)*] $type:ty => |$this:pat_param, $tracer:ident| $body:expr
+        $(, unlink $(where $within:ident)? => $unlink:expr)?;
+    )*) => {$(
         // SAFETY: each of these types owns the parts that it traces, traces each once, and moves or
-        // drops none of them through a shared reference. None runs user code to find them.
+        // drops none of them through a shared reference. None runs user code to find them, or to
+        // take them out, and what it takes out goes to `cut`.
         unsafe impl<$($generics)*> Trace for $type {
             #[inline]
             fn trace(&self, $tracer: &mut Tracer<'_>) {
                 let $this = self;
                 $body
             }
+
+            $(fn unlink(&mut self, $tracer: &mut Tracer<'_>) {
+                $(if !$tracer.may_cut(Within::$within) {
+                    return self.trace($tracer);
+                })?
+                let $this = self;
+                $unlink
+            })?
         }
     )*};
 }
 
+/// Cuts out the elements that `$take` finds to lead back into the cycle.
+macro_rules! cut {
+    ($tracer:ident, $take:expr) => {{
+        let taken: Vec<_> = $take.collect();
+        $tracer.cut(taken)
+    }};
+}
+
+/// For a collection that cannot give up single elements without `Ord`.
+fn cut_whole<C: Trace, T>(whole: &mut C, tracer: &mut Tracer<'_>, take: fn(&mut C) -> T) {
+    if tracer.leads_back(whole) {
+        tracer.cut([take(whole)]);
+    }
+}
+
 trace_parts! {
-    [T: ?Sized] PhantomData<T> => |_, _| ();
-    [T: Trace + ?Sized] Box<T> => |this, tracer| tracer.trace_all::<T>([&**this]);
-    [T: Trace] [T] => |this, tracer| tracer.trace_all(this);
-    [T: Trace, const N: usize] [T; N] => |this, tracer| tracer.trace_all(this);
-    [T: Trace] Vec<T> => |this, tracer| tracer.trace_all(this);
-    [T: Trace] VecDeque<T> => |this, tracer| tracer.trace_all(this);
-    [T: Trace] LinkedList<T> => |this, tracer| tracer.trace_all(this);
-    [T: Trace] BinaryHeap<T> => |this, tracer| tracer.trace_all(this);
-    [T: Trace] BTreeSet<T> => |this, tracer| tracer.trace_all(this);
-    [T: Trace, S] HashSet<T, S> => |this, tracer| tracer.trace_all(this);
+    [T: ?Sized] PhantomData<T> => |_, _tracer| ();
+    [T: Trace + ?Sized] Box<T> => |this, tracer| tracer.trace_all::<T>([&**this]),
+        unlink => tracer.unlink_all::<T>([&mut **this]);
+    [T: Trace] [T] => |this, tracer| tracer.trace_all(this),
+        unlink => tracer.unlink_all(this);
+    [T: Trace, const N: usize] [T; N] => |this, tracer| tracer.trace_all(this),
+        unlink => tracer.unlink_all(this);
+    [T: Trace] Vec<T> => |this, tracer| tracer.trace_all(this),
+        unlink => if !tracer.may_cut(Within::Cells) {
+            tracer.unlink_all(this)
+        } else if mem::needs_drop::<T>() {
+            cut!(tracer, this.extract_if(.., |it| tracer.leads_back(it)))
+        };
+    [T: Trace] VecDeque<T> => |this, tracer| tracer.trace_all(this),
+        unlink where Cells => {
+            let mut elements = Vec::from(mem::take(this));
+            elements.unlink(tracer);
+            *this = elements.into();
+        };
+    [T: Trace] LinkedList<T> => |this, tracer| tracer.trace_all(this),
+        unlink where Cells => cut!(tracer, this.extract_if(|it| tracer.leads_back(it)));
+    [T: Trace] BinaryHeap<T> => |this, tracer| tracer.trace_all(this),
+        unlink where Cells => cut_whole(this, tracer, |heap| Vec::from_iter(heap.drain()));
+    [T: Trace] BTreeSet<T> => |this, tracer| tracer.trace_all(this),
+        unlink where Cells => cut_whole(this, tracer, mem::take);
+    [T: Trace, S] HashSet<T, S> => |this, tracer| tracer.trace_all(this),
+        unlink where Cells => cut!(tracer, this.extract_if(|it| tracer.leads_back(it)));
     [K: Trace, V: Trace] BTreeMap<K, V> => |this, tracer| {
         tracer.trace_all(this.keys());
         tracer.trace_all(this.values());
-    };
+    }, unlink where Cells => cut_whole(this, tracer, mem::take);
     [K: Trace, V: Trace, S] HashMap<K, V, S> => |this, tracer| {
         tracer.trace_all(this.keys());
         tracer.trace_all(this.values());
+    }, unlink where Cells => {
+        cut!(tracer, this.extract_if(|key, value| tracer.leads_back(key) || tracer.leads_back(value)))
     };
     [T: Trace] Option<T> => |this, tracer| if let Some(value) = this {
         T::trace(value, tracer);
+    }, unlink => if tracer.may_cut(Within::Cells) {
+        let taken = this.take_if(|value| tracer.leads_back(value));
+        tracer.cut(taken);
+    } else if let Some(value) = this {
+        T::unlink(value, tracer);
     };
     [T: Trace, E: Trace] Result<T, E> => |this, tracer| match this {
         Ok(value) => T::trace(value, tracer),
         Err(error) => E::trace(error, tracer),
+    }, unlink => match this {
+        Ok(value) => T::unlink(value, tracer),
+        Err(error) => E::unlink(error, tracer),
     };
     // A value can arrive through a shared reference, but never leave. One that arrives after the
     // scan is not seen, and so counts as a handle from outside.
     [T: Trace] OnceLock<T> => |this, tracer| if let Some(value) = this.get() {
         T::trace(value, tracer);
-    };
+    }, unlink where OnceLocks => cut_whole(this, tracer, OnceLock::take);
     [B: ToOwned<Owned: Trace> + ?Sized] Cow<'_, B> => |this, tracer| if let Cow::Owned(value) = this {
         B::Owned::trace(value, tracer);
     };
@@ -100,6 +156,9 @@ macro_rules! trace_tuples {
             [$First: Trace, $($Part: Trace),*] ($First, $($Part),*) => |($first, $($part),*), tracer| {
                 $First::trace($first, tracer);
                 $($Part::trace($part, tracer);)*
+            }, unlink => {
+                $First::unlink($first, tracer);
+                $($Part::unlink($part, tracer);)*
             };
         }
         trace_tuples!($($part $Part)*);

@@ -3,28 +3,36 @@
 #![forbid(unsafe_code)]
 
 use std::cell::{Cell, RefCell};
-use std::mem::ManuallyDrop;
+use std::mem::{self, ManuallyDrop};
 use std::thread;
 
 use super::handover;
 use super::object::PendingDrop;
+use crate::base::pacing;
 use crate::base::panics;
 use crate::base::space::Space;
+use crate::base::steps::end_step;
 use crate::base::sync::per_thread;
+use crate::base::system::EagerMerging;
 
 /// How many objects one drop destroys. It also bounds the depth of their destructors' calls.
 const INLINE: u32 = 64;
+/// How many elements the containers of those objects may have in all.
+const INLINE_ELEMENTS: usize = 4_096;
 
 struct DropState {
     /// How many objects the outermost drop has destroyed, or 0 outside one.
     count: Cell<u32>,
-    /// Those that it will not. It is empty outside a drop, so it needs no destructor, and so it
+    /// How many more elements it may drop.
+    elements: Cell<usize>,
+    /// The objects that it will not destroy. It is empty outside a drop, so it needs no destructor, and so it
     /// still works while the thread's other locals are being dropped.
     left: ManuallyDrop<RefCell<Vec<PendingDrop>>>,
 }
 
 per_thread!(STATE: DropState = DropState {
     count: Cell::new(0),
+    elements: Cell::new(0),
     left: ManuallyDrop::new(RefCell::new(Vec::new())),
 });
 
@@ -36,21 +44,25 @@ fn with_state<R>(work: impl FnOnce(&DropState) -> R) -> R {
 
 /// Whether this thread is destroying objects.
 #[inline]
-pub(super) fn is_under_way() -> bool {
+pub(crate) fn is_under_way() -> bool {
     with_state(|state| state.count.get() > 0)
 }
 
 /// Destroys an object whose last handle has gone, now or later.
 #[inline]
-pub(super) fn object(pending: PendingDrop) {
+pub(super) fn object(mut pending: PendingDrop) {
     with_state(|state| match state.count.get() {
         0 => {
-            state.count.set(1);
+            state.begin();
             let _outermost = Outermost { state, count_before: 0 };
-            drop(pending);
+            if state.has_time_for(&mut pending) {
+                drop(pending);
+            } else {
+                state.left.borrow_mut().push(pending);
+            }
         }
         // If an earlier destructor has panicked, a second panic would abort the process.
-        count if count < INLINE && !thread::panicking() => {
+        count if count < INLINE && !thread::panicking() && state.has_time_for(&mut pending) => {
             state.count.set(count + 1);
             drop(pending);
         }
@@ -58,30 +70,93 @@ pub(super) fn object(pending: PendingDrop) {
     });
 }
 
-/// Drops `values` here, and destroys all the objects that this leaves without a handle.
-///
-/// Each value and each object is dropped on its own, so that a panic in one harms no other.
-/// `after_each` follows each.
-pub(crate) fn all<T>(
-    space: &Space,
-    values: impl IntoIterator<Item = T>,
-    mut after_each: impl FnMut(),
-) {
-    with_state(|state| {
-        let _outermost = Outermost { state, count_before: state.count.replace(INLINE) };
-        let next_left = || state.left.borrow_mut().pop();
-        for value in values {
-            panics::contain(space, || drop(value));
-            after_each();
-            while let Some(pending) = next_left() {
-                panics::contain(space, || drop(pending));
-                after_each();
-            }
-        }
-    });
+impl DropState {
+    #[inline]
+    fn begin(&self) {
+        self.count.set(1);
+        self.elements.set(INLINE_ELEMENTS);
+    }
+
+    /// One object can be as much work as a million: a wide list's destructor drops each element.
+    #[inline]
+    fn has_time_for(&self, pending: &mut PendingDrop) -> bool {
+        let allowed = self.elements.get();
+        let rest = allowed.checked_sub(pending.elements(allowed));
+        self.elements.set(rest.unwrap_or(allowed));
+        rest.is_some()
+    }
 }
 
-/// Like [`all`], but quicker, since each object takes some of its own along.
+/// Drops values one to a step, with the objects that they leave without a handle.
+///
+/// Each is dropped on its own, so that a panic in one harms no other.
+pub(crate) struct Destroyer {
+    space: &'static Space,
+    left: Vec<PendingDrop>,
+}
+
+impl Destroyer {
+    pub(crate) fn new(space: &'static Space) -> Self {
+        Self { space, left: Vec::new() }
+    }
+
+    /// Runs `work`, and keeps for [`Destroyer::finish`] the objects whose last handles it drops.
+    #[inline]
+    pub(crate) fn run(&mut self, work: impl FnOnce()) {
+        with_state(|state| {
+            let count_before = state.count.replace(INLINE);
+            mem::swap(&mut self.left, &mut state.left.borrow_mut());
+            panics::contain(self.space, work);
+            mem::swap(&mut self.left, &mut state.left.borrow_mut());
+            state.count.set(count_before);
+        });
+    }
+
+    /// Ends the step, and destroys the objects that were kept.
+    pub(crate) async fn finish(&mut self) {
+        end_step().await;
+        while let Some(mut pending) = self.left.pop() {
+            // Nothing can pause between the frees of one destructor.
+            let is_wide = pending.elements(INLINE_ELEMENTS) > INLINE_ELEMENTS;
+            let merging = is_wide.then(EagerMerging::begin);
+            self.run(|| drop(pending));
+            drop(merging);
+            pacing::count_free();
+            end_step().await;
+        }
+    }
+}
+
+/// Drops each of `values` as a [`Destroyer`] does, and calls `after_each`.
+pub(crate) async fn all<C>(space: &'static Space, values: C, after_each: fn())
+where
+    C: IntoIterator<IntoIter: Send>,
+{
+    let (mut destroyer, mut iterator) = (Destroyer::new(space), None);
+    destroyer.run(|| iterator = Some(values.into_iter()));
+    // An iterator that panics is not asked again.
+    let mut has_more = true;
+    while mem::take(&mut has_more) {
+        destroyer.run(|| {
+            let value = iterator.as_mut().and_then(Iterator::next);
+            has_more = value.is_some();
+        });
+        if has_more {
+            after_each();
+            destroyer.finish().await;
+        }
+    }
+    destroyer.run(|| drop(iterator));
+    destroyer.finish().await;
+}
+
+/// Destroys objects as a [`Destroyer`] does, the first of them first.
+pub(crate) async fn objects(space: &'static Space, mut drops: Vec<PendingDrop>) {
+    drops.reverse();
+    Destroyer { space, left: drops }.finish().await;
+}
+
+/// Destroys objects here and now. Each takes some of its own along, which is quicker than steps.
 pub(crate) fn unpaced(space: &Space, drops: Vec<PendingDrop>) {
     with_state(|state| {
         let _outermost = Outermost { state, count_before: state.count.get() };
@@ -89,7 +164,7 @@ pub(crate) fn unpaced(space: &Space, drops: Vec<PendingDrop>) {
         let next_left = || state.left.borrow_mut().pop();
         while let Some(pending) = next_left() {
             let earlier = state.left.borrow().len();
-            state.count.set(1);
+            state.begin();
             panics::contain(space, || drop(pending));
             // The deepest goes first, as in a recursion. Any other order scatters the free lists.
             state.left.borrow_mut().get_mut(earlier..).unwrap_or_default().reverse();
@@ -111,5 +186,6 @@ impl Drop for Outermost<'_> {
         if !left.is_empty() {
             handover::destroy_later(left);
         }
+        handover::assist_if_owed();
     }
 }

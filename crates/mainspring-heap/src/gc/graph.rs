@@ -1,28 +1,36 @@
 //! A round's table: the objects that it has pinned, and the edges that it saw between them.
 
+#![forbid(unsafe_code)]
+
+use std::mem;
+use std::ops::Range;
+
 use super::object::Object;
 use super::pin::Pin;
 use super::table;
 use crate::base::space::Space;
+use crate::base::steps::Ticker;
 
 /// Indices and edges are numbered in 32 bits. What does not fit is left out, and so kept alive.
 const CAPACITY: usize = (u32::MAX >> 1) as usize;
 
 pub(super) struct Graph {
     pub(super) space: &'static Space,
+    /// Whether a scan pins the objects that it finds, or keeps to those that are here.
+    may_grow: bool,
     pub(super) nodes: Vec<Node>,
     /// Apart from the nodes, which this would grow by half.
     pub(super) marks: Vec<Mark>,
     /// The index of each edge's target. Nodes are traced in order, so a node's edges are adjacent.
     edges: Vec<u32>,
-    /// The nodes that are spared, but whose targets may not be yet.
-    frontier: Vec<u32>,
+    ticker: Ticker,
 }
 
 pub(super) struct Node {
-    pub(super) pin: Pin,
-    /// The strong count when it was pinned, less the edges to it.
-    external: i32,
+    /// `None` once the round has let go of the object.
+    pub(super) pin: Option<Pin>,
+    /// After the scan, the strong count less the edges to it. The later phases each reuse it.
+    pub(super) count: i32,
     /// Where its edges end, and those of the next node begin.
     edges_end: u32,
 }
@@ -30,30 +38,25 @@ pub(super) struct Node {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Mark {
     pub(super) is_spared: bool,
-    /// It had more than one handle when it was pinned.
-    pub(super) was_shared: bool,
+    /// It had more than one handle when it was pinned, or the scan missed some of its edges.
+    pub(super) is_suspect: bool,
     pub(super) has_cells: bool,
-    /// A writer, or a panic, cut its trace short.
-    pub(super) was_disturbed: bool,
+    /// It is of the component that is being judged, or of an earlier one, to which no edge leads.
+    pub(super) is_member: bool,
 }
 
 impl Graph {
-    pub(super) fn new(space: &'static Space) -> Self {
-        Self {
-            space,
-            nodes: table::new(0),
-            marks: table::new(0),
-            edges: table::new(0),
-            frontier: table::new(0),
-        }
+    pub(super) fn new(space: &'static Space, may_grow: bool) -> Self {
+        let (nodes, marks, edges) = (table::new(0), table::new(0), table::new(0));
+        Self { space, may_grow, nodes, marks, edges, ticker: Ticker::default() }
     }
 
     #[inline]
     pub(super) fn add(&mut self, (pin, strong): (Pin, u32)) -> usize {
         let index = self.nodes.len();
         pin.set_index(index);
-        self.nodes.push(Node { pin, external: strong.cast_signed(), edges_end: 0 });
-        self.marks.push(Mark { was_shared: strong > 1, ..Mark::default() });
+        self.nodes.push(Node { pin: Some(pin), count: strong.cast_signed(), edges_end: 0 });
+        self.marks.push(Mark { is_suspect: strong > 1, ..Mark::default() });
         index
     }
 
@@ -61,69 +64,76 @@ impl Graph {
         self.nodes.len().max(self.edges.len()) >= CAPACITY
     }
 
-    /// Records an edge from the node that is being traced, and pins its target if need be (rule 6).
     #[inline]
-    pub(super) fn add_edge(&mut self, target: Object) {
+    pub(super) fn pin(&self, index: usize) -> &Pin {
+        self.nodes[index].pin.as_ref().expect("the object is pinned")
+    }
+
+    #[inline]
+    pub(super) fn take_pin(&mut self, index: usize) -> Pin {
+        self.nodes[index].pin.take().expect("the object is pinned")
+    }
+
+    /// Records an edge from the node that is being traced, and pins its target if need be (rule 7).
+    /// Says whether it could.
+    #[inline]
+    pub(super) fn add_edge(&mut self, target: Object) -> bool {
         if self.is_full() {
-            return;
+            return false;
         }
         let is_here =
-            |&index: &usize| self.nodes.get(index).is_some_and(|it| it.pin.object() == target);
-        let index = Pin::index_of(target).filter(is_here);
-        if let Some(index) = index.or_else(|| Some(self.add(Pin::try_new(target, self.space)?))) {
-            self.nodes[index].external -= 1;
+            |&index: &usize| index < self.nodes.len() && self.pin(index).object() == target;
+        let index = Pin::index_of(target).filter(is_here).or_else(|| {
+            let pinned = self.may_grow.then(|| Pin::try_new(target, self.space))??;
+            Some(self.add(pinned))
+        });
+        if let Some(index) = index {
+            self.nodes[index].count -= 1;
             self.edges.push(index as u32);
         }
+        index.is_some()
     }
 
     pub(super) fn end_edges_of(&mut self, index: usize) {
         self.nodes[index].edges_end = self.edges.len() as u32;
     }
 
-    /// Whether a handle to this node may lie outside the graph (rule 7).
-    pub(super) fn is_root(&self, index: usize) -> bool {
-        self.nodes[index].external != 0 || self.marks[index].was_disturbed
+    /// The numbers of a node's edges, for [`Graph::target`].
+    #[inline]
+    pub(super) fn edges_of(&self, index: usize) -> Range<u32> {
+        let start = index.checked_sub(1).map_or(0, |before| self.nodes[before].edges_end);
+        start..self.nodes[index].edges_end
     }
 
-    /// Spares a node and all that it reaches, and calls `on_spared` with each that was not yet.
-    pub(super) fn spare(&mut self, index: usize, mut on_spared: impl FnMut(&Pin)) {
-        let Self { nodes, marks, edges, frontier, .. } = self;
-        let mut reach = |index: u32, frontier: &mut Vec<u32>| {
-            if !std::mem::replace(&mut marks[index as usize].is_spared, true) {
-                on_spared(&nodes[index as usize].pin);
-                frontier.push(index);
+    #[inline]
+    pub(super) fn target(&self, edge: u32) -> usize {
+        self.edges[edge as usize] as usize
+    }
+
+    /// Spares each node that may have a handle outside the graph, and all that it reaches (rule 8).
+    pub(super) async fn spare_roots(&mut self) {
+        let mut frontier: Vec<u32> = table::new(0);
+        for root in 0..self.nodes.len() {
+            if self.nodes[root].count != 0 && !mem::replace(&mut self.marks[root].is_spared, true) {
+                frontier.push(root as u32);
             }
-        };
-        reach(index as u32, frontier);
-        while let Some(index) = frontier.pop() {
-            let start = index.checked_sub(1).map_or(0, |before| nodes[before as usize].edges_end);
-            for &target in &edges[start as usize..nodes[index as usize].edges_end as usize] {
-                reach(target, frontier);
+            while let Some(index) = frontier.pop() {
+                for edge in self.edges_of(index as usize) {
+                    let target = self.target(edge);
+                    if !mem::replace(&mut self.marks[target].is_spared, true) {
+                        frontier.push(target as u32);
+                    }
+                }
+                self.ticker.tick().await;
             }
+            self.ticker.tick().await;
         }
+        table::free(frontier).await;
     }
 
-    /// Takes out the nodes that are not spared, and tells how many there are. Indices lose their
-    /// meaning.
-    pub(super) fn take_unspared(&mut self) -> (usize, impl Iterator<Item = Pin>) {
-        let count = self.marks.iter().filter(|mark| !mark.is_spared).count();
-        let mut marks = self.marks.iter();
-        let is_unspared = move |_: &mut Node| marks.next().is_some_and(|mark| !mark.is_spared);
-        (count, self.nodes.extract_if(.., is_unspared).map(|node| node.pin))
-    }
-
-    /// Gives up the pins that [`Graph::take_unspared`] left, each with its mark.
-    pub(super) fn take_spared(&mut self) -> impl Iterator<Item = (Pin, Mark)> {
-        let marks = self.marks.drain(..).filter(|mark| mark.is_spared);
-        self.nodes.drain(..).map(|node| node.pin).zip(marks)
-    }
-}
-
-impl Drop for Graph {
-    fn drop(&mut self) {
-        table::free(&mut self.nodes);
-        table::free(&mut self.marks);
-        table::free(&mut self.edges);
-        table::free(&mut self.frontier);
+    pub(super) async fn free(self) {
+        table::free(self.nodes).await;
+        table::free(self.marks).await;
+        table::free(self.edges).await;
     }
 }

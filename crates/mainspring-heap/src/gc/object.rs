@@ -3,9 +3,12 @@
 use std::ptr::NonNull;
 
 use super::block::{self, Header, VTable};
-use super::state::{AtomicState, Change, DEAD, DOOM, LEAF, LISTED, OBSERVED, PINNED, State};
-use super::suspects::Suspect;
-use super::{destroy, observers, verdict};
+use super::state::{
+    AtomicState, Change, DEAD, DOOM, LEAF, LISTED, OBSERVED, PINNED, PRIVATE, State,
+};
+use super::suspects::{Generation, Suspect};
+use super::{destroy, handover, observers, verdict};
+use crate::base::panics;
 use crate::base::sync::AtomicPtr;
 
 /// An object of any type. It keeps nothing alive.
@@ -96,10 +99,10 @@ impl Object {
     ///
     /// `change` is the caller's own step. If that set `LISTED`, the link is the object's space.
     #[inline]
-    pub(super) unsafe fn list_if_flagged(self, change: Change) {
+    unsafe fn list_if_flagged(self, change: Change) {
         if change.has_set(LISTED) {
             // SAFETY: as the caller promises (rule 3).
-            unsafe { Suspect::new(self) }.list();
+            unsafe { Suspect::new(self) }.list(Generation::Young);
         }
     }
 
@@ -114,6 +117,9 @@ impl Object {
         if state.strong() == 0 {
             // SAFETY: it is the result of this thread's own step.
             unsafe { self.after_last_drop(state) };
+        } else if !state.has(LEAF) {
+            // The object may have been freed already, so only its address goes along.
+            handover::after_release(self.address(), state.has(PRIVATE));
         }
     }
 
@@ -165,12 +171,23 @@ impl PendingDrop {
     pub(super) unsafe fn new(object: Object) -> Self {
         Self(object)
     }
+
+    /// How many elements its destructor would drop, or some number above `limit`.
+    #[inline]
+    pub(super) fn elements(&mut self, limit: usize) -> usize {
+        // SAFETY: the value is whole, and nobody shares a dead value (rule 2).
+        unsafe { (self.0.vtable().measure)(self.0.0, limit) }
+    }
 }
 
 impl Drop for PendingDrop {
     #[inline]
     fn drop(&mut self) {
         let _after = AfterDestructor(self.0);
+        if self.0.state().load_relaxed().has(OBSERVED) {
+            // SAFETY: the value is whole, and this is its owner.
+            unsafe { observers::finalize(self.0, |finalizer| _ = panics::catch(finalizer)) };
+        }
         // SAFETY: there is one pending drop to an object, and nobody shares a dead value (rule 2).
         unsafe { (self.0.vtable().destroy)(self.0.0) };
     }

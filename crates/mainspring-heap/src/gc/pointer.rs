@@ -7,7 +7,7 @@ use std::ptr::{self, NonNull};
 
 use super::object::Object;
 use super::state::{DEAD, State};
-use super::{Trace, Tracer, Weak, block};
+use super::{Trace, Tracer, Weak, block, observers};
 use crate::base::space::Space;
 
 /// A shared pointer like `Arc`, whose cycles are collected.
@@ -32,15 +32,23 @@ use crate::base::space::Space;
 /// # Destruction
 ///
 /// **Unlike with `Arc`, destruction may come later, and on another thread.** The last drop destroys
-/// up to 64 objects and leaves the rest to the [daemon](crate::Daemon). The daemon also destroys
-/// cycles, and any object that it was looking at when its last handle went.
+/// up to 64 objects with 4,096 elements in all, and leaves the rest to the [daemon](crate::Daemon).
+/// The daemon also destroys cycles, and any object that it was looking at when its last handle went.
 ///
-/// While the daemon is behind, and briefly after, a thread destroys the rest itself, unless it is a
-/// [loop's](mainspring_scene::is_loop_thread).
+/// A thread that outruns the daemon helps it, when it drops a `Gc`. So, as with `Arc`, do not drop
+/// one while holding a lock that a destructor takes. The guard of a [`GcCell`](crate::GcCell) is safe.
 ///
-/// The objects of a dead cycle, and those that only they reach, all die at once. Their destructors
-/// then run in no set order, so one may find that a `Gc` of its own is dead. Dereferencing that
-/// panics; [`Gc::try_get`] does not. A dead `Gc` may be cloned, stored and dropped, and stays dead.
+/// A dead cycle is taken apart in this order:
+///
+/// 1. Its [finalizers](Gc::add_finalizer) run, while all of it is intact.
+/// 2. In its `GcCell`s, each element of a collection and each `Option` that leads back into the
+///    cycle is taken out and dropped, while all its objects are still alive.
+/// 3. Each object is destroyed when its last handle has gone, as with `Arc`.
+///
+/// So a destructor can use any `Gc` that it still has, unless the cycle had nothing to take out, as
+/// with a bare `GcCell<Gc<T>>`. The objects of such a cycle all become *dead* at once, before their
+/// destructors run. Dereferencing a dead `Gc` panics; [`Gc::try_get`] does not. It may be cloned,
+/// stored and dropped, and stays dead.
 ///
 /// # Limits
 ///
@@ -92,7 +100,7 @@ impl<T: ?Sized> Gc<T> {
             return None;
         }
         // SAFETY: a handle that a thread can reach keeps a living value from dying (rule 2 and the
-        // proof). One that came out of a dead cycle did so after `DEAD` was set (rule 9).
+        // proof). One that came out of a dead cycle did so after `DEAD` was set (rule 13).
         Some(unsafe { this.value.as_ref() })
     }
 
@@ -101,6 +109,42 @@ impl<T: ?Sized> Gc<T> {
         this.object().state().update(State::plus_weak);
         // SAFETY: that count is the result's.
         unsafe { Weak::from_raw(this.value) }
+    }
+
+    /// Has `finalizer` called once, with the value, when the object has become unreachable.
+    ///
+    /// In a dead cycle, all finalizers run before anything is taken out or destroyed. Weak pointers
+    /// into the cycle fail meanwhile. A finalizer that stores a `Gc` revives what that reaches, and
+    /// does not run again. An object in no cycle is finalized just before its destructor.
+    ///
+    /// A panic in it goes no further than the panic hook. It must not capture a `Gc` that reaches
+    /// this object, which would then never be unreachable.
+    ///
+    /// ```
+    /// use mainspring_heap::{Gc, GcCell, Trace, collect};
+    ///
+    /// #[derive(Trace)]
+    /// struct Window(GcCell<Vec<Gc<Tab>>>);
+    /// #[derive(Trace)]
+    /// struct Tab(Gc<Window>, String);
+    ///
+    /// let (save, saved) = std::sync::mpsc::channel();
+    /// let window = Gc::new(Window(GcCell::default()));
+    /// window.0.write().push(Gc::new(Tab(window.clone(), "draft".into())));
+    /// Gc::add_finalizer(&window, move |window| {
+    ///     window.0.read().iter().for_each(|tab| _ = save.send(tab.1.clone()));
+    /// });
+    ///
+    /// drop(window);
+    /// collect();
+    /// assert_eq!(saved.try_recv().unwrap(), "draft");
+    /// ```
+    pub fn add_finalizer(this: &Self, finalizer: impl FnOnce(&T) + Send + 'static)
+    where
+        T: Sync + 'static,
+    {
+        // SAFETY: both come from this handle.
+        unsafe { observers::add_finalizer(this.object(), this.value, finalizer) };
     }
 
     /// Whether the two point to the same object.

@@ -1,103 +1,202 @@
-//! One round of collection: rules 6 to 10, in order.
+//! One round of collection: rules 7, 8 and 14, with each component left to `cycle`.
 
+#![forbid(unsafe_code)]
+
+use std::pin;
+
+use super::components::Components;
+use super::destroy::Destroyer;
 use super::graph::Graph;
-use super::object::PendingDrop;
 use super::pin::Pin;
-use super::trace::{Purpose, Tracer};
-use super::verdict::Trial;
-use super::{suspects, table};
+use super::suspects::{self, Generation};
+use super::trace::Tracer;
+use super::trace_lock::Tick;
+use super::verdict::Tag;
 use crate::base::pacing;
-use crate::base::space::Space;
+use crate::base::space::{Space, UNCHANGED};
+use crate::base::steps::{Steps, Ticker};
 
-/// What a round leaves to do, and to count.
+/// How many times over a round looks again at a component. Then it leaves that to a later round.
+const RECHECKS: u32 = 4;
+
+/// What a round did.
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Outcome {
-    pub(crate) drops: Vec<PendingDrop>,
     pub(crate) traced: usize,
+    pub(crate) dead: usize,
+    /// It ran finalizers or destructors, which may have let go of more.
+    pub(crate) ran_user_code: bool,
+    /// It left something that a later round should look at, even if nothing changes.
+    pub(crate) is_incomplete: bool,
 }
 
-/// Finds the dead cycles of `space`. It runs no destructor.
+pub(super) struct Round {
+    pub(super) space: &'static Space,
+    pub(super) tag: Tag,
+    pub(super) ticker: Ticker,
+    pub(super) destroyer: Destroyer,
+    pub(super) outcome: Outcome,
+}
+
+/// Destroys the dead cycles among the suspects of `space`, up to the generation `oldest`.
 ///
-/// `checkpoint` is called between objects, with no lock held, and may take as long as it likes.
-pub(crate) fn run(space: &'static Space, mut checkpoint: impl FnMut()) -> Outcome {
-    let mut graph = Graph::new(space);
-    pin_suspects(&mut graph, &mut checkpoint);
-    scan(&mut graph, &mut checkpoint);
-    spare_roots(&mut graph);
-    check_cells(&mut graph, &mut checkpoint);
-
-    let traced = graph.nodes.len();
-    let mut drops = Trial::hold(|trial| judge(&mut graph, trial));
-    for (pin, mark) in graph.take_spared() {
-        drops.extend(pin.release(space, mark.was_shared || mark.was_disturbed));
-        checkpoint();
-    }
-    Outcome { drops, traced }
+/// Given the time, it keeps out of the wide cells that a loop has lately written to. Any number of
+/// rounds may run at once. One that is dropped before its end leaks what it has pinned.
+pub(crate) fn collect(
+    space: &'static Space,
+    oldest: Generation,
+    now: Option<Tick>,
+) -> Steps<Outcome> {
+    space.raise(UNCHANGED);
+    Steps::new(async move {
+        let mut round = Round::new(space);
+        let mut graph = round.pin_suspects(oldest).await;
+        round.scan(&mut graph, now).await;
+        round.outcome.traced = graph.nodes.len();
+        round.sweep(graph, RECHECKS).await;
+        round.outcome
+    })
 }
 
-fn pin_suspects(graph: &mut Graph, checkpoint: &mut impl FnMut()) {
-    for suspect in suspects::take(graph.space) {
-        if graph.is_full() {
-            suspect.list();
-        } else if let Some(pinned) = suspect.pin() {
-            graph.add(pinned);
-        } else {
-            pacing::count_free();
+/// Leaves the garbage of `space` pinned for good, so that this process never destroys it.
+///
+/// The object at the address `held` counts as having one handle more.
+pub(crate) fn forget_garbage(space: &'static Space, held: Option<usize>) {
+    let steps = Steps::new(async move {
+        let mut round = Round::new(space);
+        let mut graph = round.pin_suspects(Generation::Old).await;
+        round.scan(&mut graph, None).await;
+        let is_held = |&index: &usize| Some(graph.pin(index).object().address()) == held;
+        if let Some(index) = (0..graph.nodes.len()).find(is_held) {
+            graph.nodes[index].count = 1;
+            graph.marks[index].is_suspect = true;
         }
-        checkpoint();
-    }
+        round.release_the_living(&mut graph).await;
+    });
+    steps.finish();
 }
 
-/// Rule 6. The table is its own queue, so no length of list can overflow the stack.
-fn scan(graph: &mut Graph, checkpoint: &mut impl FnMut()) {
-    let mut index = 0;
-    while index < graph.nodes.len() {
-        Tracer::trace_node(graph, index, Purpose::Scan);
-        graph.end_edges_of(index);
-        index += 1;
-        checkpoint();
+impl Round {
+    fn new(space: &'static Space) -> Self {
+        let (ticker, outcome) = Default::default();
+        Self { space, tag: Tag::new(), ticker, destroyer: Destroyer::new(space), outcome }
     }
-}
 
-/// Rule 7.
-fn spare_roots(graph: &mut Graph) {
-    for index in 0..graph.nodes.len() {
-        if graph.is_root(index) {
-            graph.spare(index, |_| ());
-        }
-    }
-}
-
-/// The first half of rule 8. The cells are found by tracing again, since a write may have freed one.
-fn check_cells(graph: &mut Graph, checkpoint: &mut impl FnMut()) {
-    for index in 0..graph.nodes.len() {
-        if graph.marks[index].has_cells && !graph.marks[index].is_spared {
-            Tracer::trace_node(graph, index, Purpose::Check);
-            if graph.marks[index].was_disturbed {
-                graph.spare(index, |_| ());
+    async fn pin_suspects(&mut self, oldest: Generation) -> Graph {
+        let mut graph = Graph::new(self.space, true);
+        let young = suspects::take(self.space, Generation::Young);
+        let old = (oldest == Generation::Old).then(|| suspects::take(self.space, oldest));
+        for suspect in young.chain(old.into_iter().flatten()) {
+            if graph.is_full() {
+                suspect.list(Generation::Old);
+            } else if let Some(pinned) = suspect.pin() {
+                graph.add(pinned);
+            } else {
+                pacing::count_free();
             }
-            checkpoint();
+            self.ticker.tick().await;
         }
+        graph
     }
-}
 
-/// The second half of rule 8, and rule 9. Only the spared keep their pins.
-fn judge(graph: &mut Graph, trial: &Trial) -> Vec<PendingDrop> {
-    for index in 0..graph.nodes.len() {
-        if !graph.marks[index].is_spared && !graph.nodes[index].pin.doom() {
-            graph.spare(index, Pin::lift_doom);
+    /// Rule 7. The table is its own queue, so no length of list can overflow the stack.
+    async fn scan(&mut self, graph: &mut Graph, now: Option<Tick>) {
+        let mut index = 0;
+        while index < graph.nodes.len() {
+            let visit = Tracer::scan(graph, index, now);
+            graph.end_edges_of(index);
+            graph.marks[index].has_cells = visit.has_cells;
+            if visit.was_cut_short {
+                // More than all the edges that can lead to it.
+                graph.nodes[index].count = i32::MAX;
+            }
+            // Two rounds that each had a part of a dead cycle could otherwise both unlist theirs.
+            graph.marks[index].is_suspect |= visit.was_cut_short || visit.missed_edge;
+            self.outcome.is_incomplete |= visit.met_busy_cell;
+            index += 1;
+            self.ticker.tick().await;
         }
     }
-    while let Err(vetoes) = trial.commit() {
-        for index in vetoes {
-            graph.spare(index, Pin::lift_doom);
+
+    /// Rule 8, and then each component in its turn. Says whether anything was spared.
+    async fn sweep(&mut self, mut graph: Graph, rechecks: u32) -> bool {
+        let living = self.release_the_living(&mut graph).await;
+        if living < graph.nodes.len() {
+            let components = Components::of(&mut graph).await;
+            for members in components.iter() {
+                self.dismantle(&mut graph, members).await;
+                self.recheck(&mut graph, members, rechecks).await;
+            }
+            components.free().await;
+        }
+        graph.free().await;
+        living > 0
+    }
+
+    /// Returns how many there were.
+    async fn release_the_living(&mut self, graph: &mut Graph) -> usize {
+        graph.spare_roots().await;
+        let mut living = 0;
+        for index in 0..graph.nodes.len() {
+            let mark = graph.marks[index];
+            if mark.is_spared {
+                living += 1;
+                self.release(graph.take_pin(index), mark.is_suspect).await;
+            }
+            self.ticker.tick().await;
+        }
+        living
+    }
+
+    /// Starts again from rule 7, with only those of `members` that are still pinned.
+    async fn recheck(&mut self, graph: &mut Graph, members: &[u32], rechecks: u32) {
+        let mut again = None;
+        for &member in members {
+            match graph.nodes[member as usize].pin.take() {
+                Some(pin) if rechecks > 0 => {
+                    let again = again.get_or_insert_with(|| Graph::new(self.space, false));
+                    again.add(pin.watch_again());
+                }
+                Some(pin) => {
+                    self.outcome.is_incomplete = true;
+                    self.release(pin, true).await;
+                }
+                None => {}
+            }
+            self.ticker.tick().await;
+        }
+        if let Some(again) = again {
+            self.scan_and_sweep(again, rechecks - 1).await;
         }
     }
-    let space = graph.space;
-    let (count, doomed) = graph.take_unspared();
-    // With the room made first, nothing below can panic and drop some pending drops early.
-    let mut drops = table::new(count);
-    // SAFETY: the verdict is final, all that it did not spare are doomed, and the pending drops are kept
-    // until the last is killed (rule 9). A graph pins only objects of its own space.
-    drops.extend(doomed.map(|pin| unsafe { pin.kill(space) }));
-    drops
+
+    /// Boxed, since it is recursive.
+    fn scan_and_sweep(
+        &mut self,
+        mut graph: Graph,
+        rechecks: u32,
+    ) -> pin::Pin<Box<dyn Future<Output = ()> + Send + '_>> {
+        Box::pin(async move {
+            self.scan(&mut graph, None).await;
+            // What looks alive here may be held only by a new cycle.
+            let has_spared = self.sweep(graph, rechecks).await;
+            self.outcome.is_incomplete |= has_spared;
+        })
+    }
+
+    /// Rule 14. Says whether the object had no handle left, and so has been destroyed.
+    #[inline]
+    pub(super) async fn release(&mut self, pin: Pin, is_suspect: bool) -> bool {
+        let Some(pending) = pin.release(self.space, is_suspect) else { return false };
+        self.destroy(pending).await;
+        true
+    }
+
+    /// Drops `value`, and the objects that this leaves with neither a handle nor a pin.
+    pub(super) async fn destroy(&mut self, value: impl Send) {
+        self.outcome.ran_user_code = true;
+        self.destroyer.run(|| drop(value));
+        pacing::count_free();
+        self.destroyer.finish().await;
+    }
 }

@@ -8,14 +8,16 @@ pub(super) const LISTED: u64 = 1;
 pub(super) const PINNED: u64 = 1 << 1;
 /// Pinned, and no handle to it has been made since.
 pub(super) const WATCH: u64 = 1 << 2;
-/// Pinned, and about to be found dead. A weak pointer is upgraded only under the verdict's lock.
+/// Pinned, and on trial or found unreachable. A weak pointer is upgraded only as `verdict` allows.
 pub(super) const DOOM: u64 = 1 << 3;
-/// It died with its cycle, though it still has handles. Never cleared.
+/// It died in a cycle that could not be cut, so it still has handles. Never cleared.
 pub(super) const DEAD: u64 = 1 << 4;
 /// The value cannot own a handle, so it is never listed or pinned.
 pub(super) const LEAF: u64 = 1 << 5;
-/// A reference queue has asked to hear of its death.
+/// It has been given a finalizer, or a reference queue has asked to hear of its death.
 pub(super) const OBSERVED: u64 = 1 << 6;
+/// It is not of the global daemon's space. Never changes.
+pub(super) const PRIVATE: u64 = 1 << 7;
 
 const WEAK_SHIFT: u32 = 8;
 const STRONG_SHIFT: u32 = 34;
@@ -64,7 +66,7 @@ impl State {
     /// Whether nothing keeps the memory (rule 1).
     #[inline]
     pub(super) fn is_unreferenced(self) -> bool {
-        self.without(DEAD | LEAF | OBSERVED).0 == 0
+        self.without(DEAD | LEAF | OBSERVED | PRIVATE).0 == 0
     }
 
     /// Whether a handle may be made or a pin taken (rule 2).
@@ -155,7 +157,7 @@ impl AtomicState {
     #[inline]
     pub(super) fn decrement_if_unique(&self) -> Option<State> {
         let old = self.load();
-        (old.without(LEAF) == State::UNIQUE).then(|| {
+        (old.without(LEAF | PRIVATE) == State::UNIQUE).then(|| {
             self.0.store(old.0 - ONE_STRONG, Ordering::Relaxed);
             State(old.0 - ONE_STRONG)
         })

@@ -1,7 +1,7 @@
 //! The objects that have been shared, and so may be part of a dead cycle (rule 5).
 //!
-//! They form a lock-free stack through their links. Popping one at a time could swap in a stale
-//! link (the ABA problem), so the stack is only ever taken whole.
+//! They form two lock-free stacks through their links. Popping one at a time could swap in a stale
+//! link (the ABA problem), so a stack is only ever taken whole.
 
 use std::iter;
 use std::ptr::{self, NonNull};
@@ -11,29 +11,56 @@ use super::object::Object;
 use super::pin::Pin;
 use super::state::{LISTED, PINNED, State, WATCH};
 use crate::base::space::Space;
-use crate::base::sync::Ordering;
+use crate::base::sync::{AtomicPtr, Ordering};
 
 /// The head of a list that takes no more.
 const CLOSED: *mut () = ptr::without_provenance_mut(1);
 
-/// Empties the list of `space`, newest first.
-pub(super) fn take(space: &'static Space) -> impl Iterator<Item = Suspect> {
-    replace(space, ptr::null_mut())
+/// Which of a space's two lists a suspect is on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Generation {
+    /// No round has seen it since it was listed.
+    Young,
+    /// It has survived a round.
+    Old,
+}
+
+fn head_of(space: &Space, generation: Generation) -> &AtomicPtr<()> {
+    match generation {
+        Generation::Young => &space.young.0,
+        Generation::Old => &space.old.0,
+    }
+}
+
+/// Empties a list of `space`, newest first.
+pub(super) fn take(
+    space: &'static Space,
+    generation: Generation,
+) -> impl Iterator<Item = Suspect> + Send {
+    replace(space, generation, ptr::null_mut())
 }
 
 /// Lets go of the suspects of `space`, now and from now on, since nobody will look at them.
 pub(crate) fn close(space: &'static Space) {
-    replace(space, CLOSED).for_each(Suspect::unlist);
+    for generation in [Generation::Young, Generation::Old] {
+        replace(space, generation, CLOSED).for_each(Suspect::unlist);
+    }
 }
 
-fn replace(space: &'static Space, head: *mut ()) -> impl Iterator<Item = Suspect> {
+fn replace(
+    space: &'static Space,
+    generation: Generation,
+    head: *mut (),
+) -> impl Iterator<Item = Suspect> + Send {
+    let object_at = |link: *mut ()| NonNull::new(link).map(|header| Object(header.cast()));
     let unless_closed = |old| (old != CLOSED).then_some(head);
-    let taken = space.suspects.fetch_update(Ordering::Acquire, Ordering::Relaxed, unless_closed);
-    let mut next = taken.unwrap_or(ptr::null_mut());
+    let list = head_of(space, generation);
+    let taken = list.fetch_update(Ordering::AcqRel, Ordering::Relaxed, unless_closed);
+    let mut next = taken.ok().and_then(object_at);
     iter::from_fn(move || {
         // Each was listed by `Suspect::list`, whose flag and link now pass to the taker.
-        let object = Object(NonNull::new(next)?.cast());
-        next = object.link().load(Ordering::Relaxed);
+        let object = next?;
+        next = object_at(object.link().load(Ordering::Relaxed));
         Some(Suspect { object, space })
     })
 }
@@ -53,13 +80,14 @@ impl Suspect {
         Self { object, space: unsafe { &*object.link().load(Ordering::Relaxed).cast() } }
     }
 
-    pub(super) fn list(self) {
+    pub(super) fn list(self, generation: Generation) {
         // Not `fetch_update`: shuttle's loses an update if its closure touches another atomic.
-        let (list, this) = (&self.space.suspects, self.object.0.as_ptr().cast());
+        let (list, this) = (head_of(self.space, generation), self.object.0.as_ptr().cast());
+        // It acquires too: if this object misses a round, its next drop must see `UNCHANGED` (rule 6).
         let mut head = list.load(Ordering::Relaxed);
         while head != CLOSED {
             self.object.link().store(head, Ordering::Relaxed);
-            match list.compare_exchange_weak(head, this, Ordering::Release, Ordering::Relaxed) {
+            match list.compare_exchange_weak(head, this, Ordering::AcqRel, Ordering::Relaxed) {
                 Ok(_) => return,
                 Err(found) => head = found,
             }
@@ -67,7 +95,7 @@ impl Suspect {
         self.unlist();
     }
 
-    /// Pins it, and tells its strong count, unless it has died since it was listed (rule 6).
+    /// Pins it, and tells its strong count, unless it has died since it was listed (rule 7).
     pub(super) fn pin(self) -> Option<(Pin, u32)> {
         let step =
             |state: State| state.is_alive().then(|| state.without(LISTED).with(PINNED | WATCH));

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 use crate::base::pacing;
+use crate::base::steps::end_step;
 
 /// Past what glibc keeps in a thread's cache.
 const MIN_BYTES: usize = 2_048;
@@ -18,14 +19,15 @@ pub(super) fn new<T>(capacity: usize) -> Vec<T> {
     Vec::with_capacity(capacity.max(MIN_BYTES / size_of::<T>()))
 }
 
-/// Empties `table`, and frees it in steps: while the kernel unmaps memory, no thread can map more.
-pub(super) fn free<T>(table: &mut Vec<T>) {
+/// Frees `table` in steps: while the kernel unmaps memory, no thread can map more.
+pub(super) async fn free<T>(mut table: Vec<T>) {
     table.clear();
     let step = (table.capacity() / MAX_STEPS).max(MIN_STEP_BYTES / size_of::<T>());
     for capacity in (0..table.capacity()).step_by(step).rev() {
         table.shrink_to(capacity);
         if capacity > 0 {
             pacing::pause_if_paced();
+            end_step().await;
         }
     }
 }

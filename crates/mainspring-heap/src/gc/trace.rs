@@ -1,15 +1,23 @@
 //! How a value shows the collector its handles.
 
 use std::sync::atomic::Ordering;
-use std::{fmt, iter};
+use std::{fmt, iter, mem};
 
 use super::graph::Graph;
 use super::object::Object;
-use super::trace_lock::TraceLock;
+use super::pin::Pin;
+use super::state::{DEAD, LEAF};
+use super::trace_lock::{Tick, TraceLock};
+use super::unlink::{Unlinker, Within};
+use super::verdict::Tag;
 use crate::base::panics;
+use crate::base::space::Space;
 
 /// How many containers deep a trace goes within one object, so that the daemon's stack is bounded.
 const MAX_DEPTH: u32 = 1_000;
+
+/// How many elements of one object a scan takes before it keeps out of hot cells.
+const MAX_HOT_ELEMENTS: usize = 256;
 
 /// A type that can show the collector the [`Gc`](crate::Gc)s that it owns. Derive it.
 ///
@@ -39,6 +47,7 @@ const MAX_DEPTH: u32 = 1_000;
 /// 2. What is traced must stay in place, and be traced by every later call, until `self` is next
 ///    borrowed mutably. So never trace through a lock or a cell: only a `GcCell` may do that.
 /// 3. Do nothing else with a `Gc` or a `GcCell` meanwhile.
+/// 4. In [`unlink`](Trace::unlink), only pass the call on to what `trace` traces, or call `trace`.
 ///
 /// It is safe never to trace a part, but not to trace it only at times. A panic is safe too, as long
 /// as `trace` does not catch it.
@@ -53,6 +62,10 @@ const MAX_DEPTH: u32 = 1_000;
 ///     fn trace(&self, tracer: &mut Tracer<'_>) {
 ///         tracer.trace_all(&self.0);
 ///     }
+///
+///     fn unlink(&mut self, tracer: &mut Tracer<'_>) {
+///         self.0.unlink(tracer);
+///     }
 /// }
 /// ```
 #[diagnostic::on_unimplemented(
@@ -64,33 +77,60 @@ const MAX_DEPTH: u32 = 1_000;
 pub unsafe trait Trace {
     /// Passes `tracer` to each part of `self` that may own a `Gc`.
     fn trace(&self, tracer: &mut Tracer<'_>);
+
+    /// Lets the collector cut a dead cycle, by taking elements out of the collections and `Option`s
+    /// of `self`. It does so only inside a `GcCell`, and only with those that lead into the cycle.
+    ///
+    /// The derive passes the call on to each traced field. By default nothing is taken out, except
+    /// from the cells within `self`.
+    #[inline]
+    fn unlink(&mut self, tracer: &mut Tracer<'_>) {
+        self.trace(tracer);
+    }
 }
 
 /// The collector's visitor, which [`Trace::trace`] passes on.
 pub struct Tracer<'a> {
-    graph: &'a mut Graph,
-    /// The node that is being traced.
-    index: usize,
-    purpose: Purpose,
+    purpose: Purpose<'a>,
+    visit: Visit,
+    /// The cells that it is in, innermost first.
     inside: Option<&'a Inside<'a>>,
     depth: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Purpose {
-    /// Set `CLEAN` on the cells, and record the edges (rule 6).
-    Scan,
-    /// See that the cells are still `CLEAN` (rule 8).
+enum Purpose<'a> {
+    /// Set `CLEAN` on the cells, and record the edges (rule 7). With the time, avoid hot cells.
+    Scan(&'a mut Graph, Option<Tick>),
+    /// See that the cells are still `CLEAN` (rule 9).
     Check,
+    // For the rest, no other thread can reach the value, so no cell is locked.
+    /// Count the elements, and stop above this many.
+    Measure(usize),
+    /// Cut the links into a component (rule 12).
+    Unlink(&'a mut Unlinker),
+    /// Stop at the first handle to a component.
+    Find(Tag),
 }
 
-/// The cells that a tracer is in, innermost first.
+/// What a tracer has found in one object.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Visit {
+    pub(super) has_cells: bool,
+    /// It ended early: for a writer, a panic, or because its purpose was met.
+    pub(super) was_cut_short: bool,
+    /// It left out an object that could lead back to this one.
+    pub(super) missed_edge: bool,
+    /// It left a cell that is hot.
+    pub(super) met_busy_cell: bool,
+    elements: usize,
+}
+
 struct Inside<'a> {
-    trace_lock: &'a TraceLock,
+    lock: &'a TraceLock,
     outer: Option<&'a Inside<'a>>,
 }
 
-impl Tracer<'_> {
+impl<'a> Tracer<'a> {
     /// Traces the elements of a container, and gives up if a thread is waiting to write to it.
     ///
     /// It goes no further than 1,000 containers deep within one object, so a cycle that passes
@@ -100,72 +140,180 @@ impl Tracer<'_> {
         &mut self,
         elements: impl IntoIterator<Item = &'e T>,
     ) {
-        if !std::mem::needs_drop::<T>() {
-            return;
+        if mem::needs_drop::<T>() {
+            self.for_each(elements.into_iter(), T::trace);
         }
+    }
+
+    pub(super) fn unlink_all<'e, T: Trace + ?Sized + 'e>(
+        &mut self,
+        elements: impl IntoIterator<Item = &'e mut T>,
+    ) {
+        if mem::needs_drop::<T>() {
+            self.for_each(elements.into_iter(), T::unlink);
+        }
+    }
+
+    #[inline]
+    fn for_each<E>(&mut self, elements: impl Iterator<Item = E>, visit: fn(E, &mut Tracer<'_>)) {
         if self.depth >= MAX_DEPTH {
             return self.count_too_deep();
         }
+        self.count_elements(elements.size_hint().0);
         self.depth += 1;
         for element in elements {
             if self.should_give_up() {
                 break;
             }
-            element.trace(self);
+            visit(element, self);
         }
         self.depth -= 1;
     }
 
-    pub(super) fn trace_node(graph: &mut Graph, index: usize, purpose: Purpose) {
-        let (object, space) = (graph.nodes[index].pin.object(), graph.space);
-        let mut tracer = Tracer { graph, index, purpose, inside: None, depth: 0 };
-        // SAFETY: the graph's pin keeps the value whole (rule 2), and the value is `Sync`.
-        let trace = || unsafe { (object.vtable().trace)(object.0, &mut tracer) };
-        if !panics::contain(space, trace) {
-            tracer.disturb();
-        }
+    #[inline]
+    fn new(purpose: Purpose<'a>) -> Self {
+        Self { purpose, visit: Visit::default(), inside: None, depth: 0 }
+    }
+
+    #[inline]
+    fn trace_object(mut self, space: &Space, object: Object) -> Visit {
+        // SAFETY: both callers hold its pin, which keeps the value whole (rule 2). It is `Sync`.
+        let trace = || unsafe { (object.vtable().trace)(object.0, &mut self) };
+        let has_returned = panics::contain(space, trace);
+        self.visit.was_cut_short |= !has_returned;
+        self.visit
+    }
+
+    #[inline]
+    pub(super) fn scan(graph: &'a mut Graph, index: usize, now: Option<Tick>) -> Visit {
+        let (space, object) = (graph.space, graph.pin(index).object());
+        Self::new(Purpose::Scan(graph, now)).trace_object(space, object)
+    }
+
+    /// Finds the cells by tracing again, since a write may have freed one.
+    pub(super) fn is_clean(space: &Space, pin: &Pin) -> bool {
+        !Self::new(Purpose::Check).trace_object(space, pin.object()).was_cut_short
+    }
+
+    /// Counts the elements that dropping `value` would drop, and stops above `limit`.
+    #[inline]
+    pub(super) fn measure(value: &mut (impl Trace + ?Sized), limit: usize) -> usize {
+        let mut tracer = Self::new(Purpose::Measure(limit));
+        panics::catch(|| value.trace(&mut tracer));
+        tracer.visit.elements
+    }
+
+    /// # Safety
+    ///
+    /// No thread can reach the pinned object.
+    pub(super) unsafe fn unlink(space: &Space, pin: &Pin, unlinker: &'a mut Unlinker) {
+        let (object, mut tracer) = (pin.object(), Self::new(Purpose::Unlink(unlinker)));
+        // SAFETY: the pin keeps the value whole and other rounds out, so this is the only reference.
+        panics::contain(space, || unsafe { (object.vtable().unlink)(object.0, &mut tracer) });
     }
 
     #[inline]
     pub(super) fn trace_handle(&mut self, target: Object) {
-        if self.purpose == Purpose::Scan {
-            self.graph.add_edge(target);
+        match &mut self.purpose {
+            Purpose::Scan(graph, _) => {
+                self.visit.missed_edge |=
+                    !graph.add_edge(target) && !target.state().load_relaxed().has(LEAF | DEAD);
+            }
+            Purpose::Find(tag) => self.visit.was_cut_short |= tag.is_on(target),
+            Purpose::Check | Purpose::Measure(_) | Purpose::Unlink(_) => {}
         }
     }
 
-    /// Calls `trace_contents` while no writer can be in the cell, or else gives up on this node.
+    /// Calls `visit_contents` while no writer can be in the cell, or else gives up on this object.
     #[inline]
-    pub(super) fn trace_cell(
+    pub(super) fn enter_cell(
         &mut self,
-        trace_lock: &TraceLock,
-        trace_contents: impl FnOnce(&mut Tracer<'_>),
+        lock: &TraceLock,
+        visit_contents: impl FnOnce(&mut Tracer<'_>),
     ) {
-        self.graph.marks[self.index].has_cells = true;
-        let Some(_entered) = trace_lock.try_lock_for_trace(self.purpose == Purpose::Check) else {
-            return self.disturb();
+        self.visit.has_cells = true;
+        let (purpose, must_be_clean) = match &mut self.purpose {
+            Purpose::Scan(graph, now) => (Purpose::Scan(graph, *now), Some(false)),
+            Purpose::Check => (Purpose::Check, Some(true)),
+            Purpose::Unlink(unlinker) => (Purpose::Unlink(unlinker), None),
+            Purpose::Measure(_) | Purpose::Find(_) => return visit_contents(self),
         };
-        let inside = Inside { trace_lock, outer: self.inside };
-        trace_contents(&mut Tracer { graph: self.graph, inside: Some(&inside), ..*self });
+        let guard = must_be_clean.map(|must_be_clean| lock.try_lock_for_trace(must_be_clean));
+        if let Some(None) = guard {
+            self.visit.was_cut_short = true;
+            return;
+        }
+        let inside = Inside { lock, outer: self.inside };
+        let mut inner =
+            Tracer { purpose, visit: self.visit, inside: Some(&inside), depth: self.depth };
+        visit_contents(&mut inner);
+        self.visit = inner.visit;
+    }
+
+    /// Whether no other reference to the value exists, and its links are being cut.
+    #[inline]
+    pub(super) fn is_unlinking(&self) -> bool {
+        matches!(self.purpose, Purpose::Unlink(_))
+    }
+
+    /// Whether a container of the kind `within`, at the tracer's place, may give up its elements.
+    pub(super) fn may_cut(&self, within: Within) -> bool {
+        let Purpose::Unlink(unlinker) = &self.purpose else { return false };
+        self.inside.is_some() || (within == Within::OnceLocks && unlinker.within == within)
+    }
+
+    /// Whether `part` has a handle to the component that is being unlinked.
+    pub(super) fn leads_back(&self, part: &impl Trace) -> bool {
+        let Purpose::Unlink(unlinker) = &self.purpose else { return false };
+        let mut finder = Tracer { depth: self.depth, ..Tracer::new(Purpose::Find(unlinker.tag)) };
+        // Unwinding would drop the parts that were taken so far, while their owner is borrowed.
+        panics::catch(|| part.trace(&mut finder));
+        finder.visit.was_cut_short
+    }
+
+    /// Keeps parts that were taken out of the value, to drop them later.
+    pub(super) fn cut<T>(&mut self, parts: impl IntoIterator<Item = T>) {
+        let Purpose::Unlink(unlinker) = &mut self.purpose else { return };
+        let mut parts = parts.into_iter();
+        if let Some(first) = parts.next() {
+            // SAFETY: by the contract of `Trace`, this tracer is passed only to parts of the value.
+            unsafe { unlinker.keep((first, parts.collect::<Vec<_>>())) };
+        }
+    }
+
+    #[inline]
+    fn count_elements(&mut self, count: usize) {
+        let elements = self.visit.elements.saturating_add(count);
+        self.visit.elements = elements;
+        match self.purpose {
+            Purpose::Measure(limit) => self.visit.was_cut_short |= elements > limit,
+            Purpose::Scan(_, Some(now)) if elements > MAX_HOT_ELEMENTS => {
+                // It asks every cell, so that they all begin to cool together.
+                let is_hot = self.cells().filter(|cell| cell.is_hot(now)).count() > 0;
+                self.visit.was_cut_short |= is_hot;
+                self.visit.met_busy_cell |= is_hot;
+            }
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn cells(&self) -> impl Iterator<Item = &TraceLock> {
+        iter::successors(self.inside, |cell| cell.outer).map(|cell| cell.lock)
     }
 
     #[inline]
     fn should_give_up(&mut self) -> bool {
-        let mut cells = iter::successors(self.inside, |cell| cell.outer);
-        if cells.any(|cell| cell.trace_lock.has_writer()) {
-            self.disturb();
-        }
-        self.graph.marks[self.index].was_disturbed
+        let has_writer = self.cells().any(TraceLock::has_writer);
+        self.visit.was_cut_short |= has_writer;
+        self.visit.was_cut_short
     }
 
     #[cold]
     fn count_too_deep(&self) {
-        if self.purpose == Purpose::Scan {
-            self.graph.space.too_deep.fetch_add(1, Ordering::Relaxed);
+        if let Purpose::Scan(graph, _) = &self.purpose {
+            graph.space.too_deep.fetch_add(1, Ordering::Relaxed);
         }
-    }
-
-    fn disturb(&mut self) {
-        self.graph.marks[self.index].was_disturbed = true;
     }
 }
 

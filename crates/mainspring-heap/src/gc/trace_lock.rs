@@ -2,6 +2,9 @@
 
 #![forbid(unsafe_code)]
 
+use std::sync::atomic::{self, AtomicU16};
+use std::time::Duration;
+
 use crate::base::sync::{AtomicU8, Ordering, back_off};
 
 /// Nobody has written since a round scanned the cell.
@@ -10,48 +13,108 @@ const CLEAN: u8 = 1;
 const TRACING: u8 = 1 << 1;
 /// A writer is inside, or waits for the tracer to leave. Excludes `CLEAN`.
 const WRITING: u8 = 1 << 2;
+/// With `TRACING`, the bits above hold the tracer's `FORKS`.
+const ONE_FORK: u8 = 1 << 3;
 
-/// Lets in one writer or one tracer. The lock sees to the first "one", and the pin to the second.
-pub(super) struct TraceLock(AtomicU8);
+/// Counts the forks that led to this process. A tracer from before the latest has been left behind.
+static FORKS: atomic::AtomicU8 = atomic::AtomicU8::new(0);
+
+#[cfg(unix)]
+pub(super) fn forget_tracers() {
+    FORKS.fetch_add(ONE_FORK, Ordering::Relaxed);
+}
+
+#[inline]
+fn own_tracer() -> u8 {
+    TRACING | FORKS.load(Ordering::Relaxed)
+}
+
+#[inline]
+fn has_tracer(flags: u8) -> bool {
+    flags & !(CLEAN | WRITING) == own_tracer()
+}
+
+/// A coarse time, which wraps.
+#[derive(Clone, Copy)]
+pub(crate) struct Tick(u16);
+
+const MILLISECONDS_PER_TICK: u128 = 16;
+/// For how many ticks a cell stays hot, after a round has found that a loop wrote to it.
+const HOT_TICKS: u16 = 16;
+// Besides a tick, `heat` can hold these.
+const COLD: u16 = 0;
+const JUST_WRITTEN: u16 = 1;
+
+impl Tick {
+    pub(crate) fn at(uptime: Duration) -> Self {
+        Self(((uptime.as_millis() / MILLISECONDS_PER_TICK) as u16).max(JUST_WRITTEN + 1))
+    }
+}
+
+/// Lets in one writer or one tracer. The cell's lock sees to the first "one", the pin to the second.
+pub(super) struct TraceLock {
+    flags: AtomicU8,
+    /// When a loop last wrote. It is only a hint, so the models leave it out.
+    heat: AtomicU16,
+}
 
 impl TraceLock {
     #[inline]
     pub(super) fn new() -> Self {
-        Self(AtomicU8::new(0))
+        Self { flags: AtomicU8::new(0), heat: AtomicU16::new(COLD) }
     }
 
     #[inline]
     pub(super) fn lock_for_write(&self) {
         // A tracer that came back at once could starve a writer that only waited for it to leave. So
         // the writer sets `WRITING` first, which sends the tracer out and keeps it out.
-        let enter = |flags| Some(flags & TRACING | WRITING);
-        let (Ok(old) | Err(old)) = self.0.fetch_update(Ordering::Acquire, Ordering::Relaxed, enter);
+        let enter = |flags| Some(flags & !CLEAN | WRITING);
+        let (Ok(old) | Err(old)) =
+            self.flags.fetch_update(Ordering::Acquire, Ordering::Relaxed, enter);
         if old & TRACING != 0 {
             self.wait_for_tracer();
+        }
+        if mainspring_scene::is_loop_thread() {
+            self.heat.store(JUST_WRITTEN, Ordering::Relaxed);
         }
     }
 
     #[cold]
     fn wait_for_tracer(&self) {
-        (0..).take_while(|_| self.0.load(Ordering::Acquire) & TRACING != 0).for_each(back_off);
+        (0..).take_while(|_| has_tracer(self.flags.load(Ordering::Acquire))).for_each(back_off);
     }
 
     #[inline]
     pub(super) fn unlock_write(&self) {
-        self.0.store(0, Ordering::Release);
+        self.flags.store(0, Ordering::Release);
     }
 
     #[inline]
     pub(super) fn has_writer(&self) -> bool {
-        self.0.load(Ordering::Relaxed) & WRITING != 0
+        self.flags.load(Ordering::Relaxed) & WRITING != 0
+    }
+
+    /// Whether a loop has lately written, and so may again at any moment. The tracer is inside.
+    ///
+    /// A tracer that is preempted in a cell makes its writer wait for a whole time slice. So it keeps
+    /// out of a wide cell that is hot. That loses little: a cell that is in use is not garbage.
+    pub(super) fn is_hot(&self, Tick(now): Tick) -> bool {
+        let heat = match self.heat.load(Ordering::Relaxed) {
+            JUST_WRITTEN => now,
+            // A round that began later may have left a later tick.
+            seen if now.wrapping_sub(seen).cast_signed().unsigned_abs() < HOT_TICKS => seen,
+            _ => COLD,
+        };
+        self.heat.store(heat, Ordering::Relaxed);
+        heat != COLD
     }
 
     /// Fails if there is a writer, or with `must_be_clean`, if there has been one since the scan.
     #[inline]
     pub(super) fn try_lock_for_trace(&self, must_be_clean: bool) -> Option<TraceGuard<'_>> {
         let may_enter = |flags| flags == CLEAN || (flags == 0 && !must_be_clean);
-        let enter = |flags| may_enter(flags).then_some(CLEAN | TRACING);
-        self.0.fetch_update(Ordering::Acquire, Ordering::Relaxed, enter).ok()?;
+        let enter = |flags| may_enter(flags).then_some(CLEAN | own_tracer());
+        self.flags.fetch_update(Ordering::Acquire, Ordering::Relaxed, enter).ok()?;
         Some(TraceGuard(self))
     }
 }
@@ -61,6 +124,6 @@ pub(super) struct TraceGuard<'a>(&'a TraceLock);
 impl Drop for TraceGuard<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.0.0.fetch_and(!TRACING, Ordering::Release);
+        self.0.flags.fetch_and(CLEAN | WRITING, Ordering::Release);
     }
 }

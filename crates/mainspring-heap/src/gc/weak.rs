@@ -9,7 +9,7 @@ use super::{Gc, Trace, Tracer, pointer};
 
 /// A pointer that does not keep its value alive, from [`Gc::downgrade`].
 ///
-/// Until a cycle has been collected, a weak pointer into it can be upgraded, and that revives it.
+/// Until a cycle has been found dead, a weak pointer into it can be upgraded, and that revives it.
 ///
 /// ```
 /// use mainspring_heap::Gc;

@@ -1,12 +1,10 @@
 //! The daemon's own tasks.
 
-use std::time::Duration;
-
 use mainspring_heap::*;
 
 use crate::support::*;
 
-/// A daemon whose launch is over and whose trim is done, with nothing left to run.
+/// A daemon that has collected once and whose trim is done, with nothing left to run.
 fn settled() -> Rig {
     let rig = Rig::new();
     collect();
@@ -67,14 +65,15 @@ fn requests_for_a_collection_that_is_held_make_one() {
 fn a_collection_that_has_begun_yields_to_a_scene_between_objects() {
     let (rig, log) = (Rig::new(), Log::new());
     let stage = rig.stage().clone();
-    let first = node(OnDrop::new(move || stage.scene("tap", SECOND).detach()));
+    let first = node(OnDrop::default());
+    Gc::add_finalizer(&first, move |_| stage.scene("tap", SECOND).detach());
     for _ in 0..5_000 {
         let other = node(log.on_drop(()));
         other.edges.write().push(first.clone());
         first.edges.write().push(other);
     }
     drop(first);
-    rig.pass(20 * SECOND);
+    rig.pass(100 * MILLISECOND);
     let before_the_gate = log.take().len();
     assert!(before_the_gate <= 1_024, "{before_the_gate}");
     rig.pass(SECOND);
@@ -108,28 +107,41 @@ fn a_trim_waits_until_the_heap_is_idle() {
 }
 
 #[test]
-fn a_trim_keeps_out_of_a_scene_long_past_the_hold_limit_but_not_for_ever() {
+fn a_trim_keeps_out_of_a_scene_however_long() {
     let rig = settled();
     drop_later(1);
     rig.catch_up();
-    let _scene = rig.scene();
-    (0..24).for_each(|_| rig.pass(5 * SECOND));
+    let scene = rig.scene();
+    (0..100).for_each(|_| rig.pass(5 * SECOND));
     assert_eq!(rig.stats().trims(), 1);
-    (0..2).for_each(|_| rig.pass(5 * SECOND));
+    drop(scene);
+    rig.pass(5 * SECOND);
     assert_eq!(rig.stats().trims(), 2);
+}
+
+#[test]
+fn a_trim_waits_until_no_frame_has_been_drawn_for_five_seconds() {
+    let rig = settled();
+    drop_later(1);
+    for _ in 0..100 {
+        rig.stage().note_frame(rig.stage().now());
+        rig.pass(SECOND);
+    }
+    assert_eq!(rig.stats().trims(), 1);
+    rig.pass(5 * SECOND);
+    assert_eq!((rig.stats().trims(), rig.stats().tasks()), (2, 0));
 }
 
 #[test]
 fn the_background_brings_a_collection_and_a_tighter_target_and_a_second_request_re_times_it() {
     let rig = settled();
-    litter(1);
     rig.set_visibility(Visibility::Background);
     rig.pass(4 * SECOND);
     rig.set_visibility(Visibility::Background);
     rig.pass(4 * SECOND);
-    assert_eq!((rig.stats().bytes() / MB, target(&rig)), (1, 24));
+    assert_eq!((rig.stats().collections(), target(&rig)), (1, 24));
     rig.pass(SECOND);
-    assert_eq!((rig.stats().bytes(), target(&rig)), (0, 8));
+    assert_eq!((rig.stats().collections(), target(&rig)), (2, 8));
     rig.set_visibility(Visibility::Foreground);
     assert_eq!(target(&rig), 24);
 }
@@ -142,39 +154,6 @@ fn a_quick_return_to_the_foreground_calls_off_the_transition() {
     rig.set_visibility(Visibility::Foreground);
     rig.pass(60 * SECOND);
     assert_eq!((rig.stats().collections(), target(&rig)), (1, 24));
-}
-
-#[test]
-fn the_launch_target_starts_at_the_limit_and_steps_down_at_two_and_ten_seconds() {
-    let rig = Rig::new();
-    assert_eq!(target(&rig), 256);
-    rig.set_memory_limit(Some(160 * MB));
-    litter(30);
-    let steps = [1_999, 1, 7_999, 1].map(|milliseconds| {
-        rig.pass(Duration::from_millis(milliseconds));
-        (target(&rig), rig.stats().collections())
-    });
-    assert_eq!(steps, [(160, 0), (40, 0), (40, 0), (24, 1)]);
-}
-
-#[test]
-fn the_first_collection_comes_twenty_seconds_after_launch_however_small_the_heap() {
-    let (rig, log) = (Rig::new(), Log::new());
-    drop(cycle(log.on_drop(())));
-    rig.pass(20 * SECOND - MILLISECOND);
-    assert!(log.take().is_empty());
-    rig.pass(MILLISECOND);
-    assert_eq!(log.take().len(), 1);
-}
-
-#[test]
-fn any_collection_voids_the_launch_tasks() {
-    let rig = Rig::new();
-    collect();
-    for _ in 0..30 {
-        rig.pass(SECOND);
-        assert_eq!((target(&rig), rig.stats().collections()), (24, 1));
-    }
 }
 
 #[test]

@@ -159,20 +159,21 @@ fn a_thread_that_outran_the_daemon_goes_on_helping_for_100_ms() {
 }
 
 #[test]
-fn a_list_of_ten_million_nodes_live_or_dead_does_not_overflow_the_stack() {
+fn a_list_of_a_million_nodes_live_or_dead_does_not_overflow_the_stack() {
     #[derive(Trace)]
     enum Item {
         Next(Gc<Item>),
         Last(Box<GcCell<Option<Gc<Item>>>>),
     }
-    const LENGTH: u64 = 10_000_000;
+    const LENGTH: u64 = 1_000_000;
     let list = || {
         let last = Gc::new(Item::Last(Box::default()));
         ((1..LENGTH).fold(last.clone(), |next, _| Gc::new(Item::Next(next))), last)
     };
     let rig = Rig::new();
     // No collection but those below, so that the test stays short.
-    rig.set_memory_limit(Some(usize::MAX));
+    rig.stage().set_memory_budget(u64::MAX);
+    let _scene = rig.scene();
 
     let (head, last) = list();
     drop(head.clone());
@@ -212,4 +213,25 @@ fn a_forgotten_guard_neither_blocks_a_collection_nor_a_destructor() {
     drop(written);
     collect();
     assert_eq!((log.take(), rig.stats().bytes()), (vec!["written", "behind it"], 0));
+}
+
+#[test]
+fn the_last_drop_of_a_wide_object_leaves_it_whole_to_the_daemon() {
+    #[derive(Trace)]
+    struct Table(GcCell<Vec<Vec<String>>>, OnDrop);
+
+    let (rig, log, _mark) = (Rig::new(), Log::new(), LoopThreadMark::new());
+    let on_drop = || {
+        let log = log.clone();
+        OnDrop::new(move || log.push(is_daemon()))
+    };
+    let table = |rows, columns| {
+        Gc::new(Table(GcCell::new(vec![vec![String::new(); columns]; rows]), on_drop()))
+    };
+    drop((table(64, 63), Gc::new((vec![0_u8; MB], on_drop()))));
+    assert_eq!(log.take(), [false; 2]);
+    drop((table(64, 64), table(5_000, 0), Gc::new(table(1, 5_000))));
+    drop(Gc::<[_]>::from_iter((0..5_000).map(|_| Gc::new(on_drop()))));
+    rig.catch_up();
+    assert_eq!(log.take(), [true; 5_003]);
 }

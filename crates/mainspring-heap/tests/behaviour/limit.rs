@@ -21,23 +21,18 @@ fn reaching_the_limit_opens_the_gate_and_the_collection_closes_it_again() {
 }
 
 #[test]
-fn an_eighth_past_the_limit_a_thread_is_slowed_until_the_daemon_has_collected() {
+fn an_eighth_past_the_limit_a_thread_collects_for_itself() {
     let rig = Rig::new();
     rig.set_memory_limit(Some(16 * MB));
-    let busy = rig.occupy();
+    let _busy = rig.occupy();
     litter(17);
     assert_eq!(rig.stats().slowdowns(), 0);
-    litter(3);
-    let slowdowns = rig.stats().slowdowns();
-    assert!(slowdowns >= 3);
-    drop(busy);
-    rig.catch_up();
-    litter(3);
-    assert_eq!(rig.stats().slowdowns(), slowdowns);
+    (0..100).for_each(|_| litter(1));
+    assert!(rig.stats().slowdowns() > 0 && rig.stats().bytes() < 40 * MB);
 }
 
 #[test]
-fn neither_a_loops_thread_nor_the_daemons_is_ever_slowed() {
+fn the_limit_slows_neither_a_loops_thread_nor_the_daemons() {
     let rig = Rig::new();
     rig.set_memory_limit(Some(MB));
     let _mark = LoopThreadMark::new();
@@ -52,8 +47,10 @@ fn neither_a_loops_thread_nor_the_daemons_is_ever_slowed() {
 #[test]
 fn live_data_above_the_limit_lets_the_daemon_rest() {
     let rig = Rig::new();
+    let busy = rig.occupy();
     let _live = ballast(32);
     rig.set_memory_limit(Some(16 * MB));
+    drop(busy);
     rig.catch_up();
     let _more = ballast(1);
     rig.catch_up();

@@ -34,6 +34,11 @@ impl Rig {
         self.catch_up();
     }
 
+    /// Sets the size of the simulated process.
+    pub fn set_memory(&self, megabytes: usize) {
+        self.clock.set_memory((megabytes * MB) as u64);
+    }
+
     pub fn scene(&self) -> Scene {
         self.stage().scene("scroll", Duration::MAX)
     }

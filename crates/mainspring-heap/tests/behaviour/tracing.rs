@@ -8,7 +8,7 @@ use std::task::{Wake, Waker};
 use std::thread;
 
 use mainspring_heap::*;
-use mainspring_scene::HoldState;
+use mainspring_scene::{HoldState, LoopThreadMark};
 
 use crate::support::*;
 
@@ -133,7 +133,7 @@ fn a_waker_that_panics_in_the_middle_of_a_round_loses_no_object() {
     let open_a_scene = move |_| stage.scene("tap", SECOND).detach();
     let first = Gc::new(Hook::new(open_a_scene));
     drop(first.clone());
-    rig.pass(20 * SECOND);
+    rig.pass(100 * MILLISECOND);
     assert_eq!(rig.stats().collections(), 0);
 
     // The pressure of a `collect` has the daemon wake all who wait as its kind of work.
@@ -183,4 +183,27 @@ fn a_panic_in_a_trace_spares_the_object_for_that_round_and_unlocks_its_cell() {
     assert_eq!(weak.strong_count(), 1);
     collect();
     assert_eq!(weak.strong_count(), 0);
+}
+
+#[test]
+fn the_daemon_keeps_out_of_a_wide_cell_for_as_long_as_a_loop_writes_to_it() {
+    #[derive(Trace)]
+    struct List(GcCell<(Vec<Hook>, Option<Gc<List>>)>, OnDrop);
+
+    let (rig, log, _mark) = (Rig::new(), Log::new(), LoopThreadMark::new());
+    let traced = Arc::new(AtomicUsize::new(0));
+    let counter = traced.clone();
+    let count = move |_| _ = counter.fetch_add(1, Ordering::Relaxed);
+    let rows = (0..1_000).map(|_| Hook::new(count.clone())).collect();
+    let list = Gc::new(List(GcCell::new((rows, None)), log.on_drop(())));
+    for _ in 0..100 {
+        list.0.write().1 = Some(list.clone());
+        rig.pass(50 * MILLISECOND);
+    }
+    assert!(rig.stats().collections() > 10);
+    assert_eq!(traced.load(Ordering::Relaxed), 0);
+
+    drop(list);
+    (0..4).for_each(|_| rig.pass(250 * MILLISECOND));
+    assert_eq!(log.take().len(), 1);
 }

@@ -1,4 +1,4 @@
-//! `#[derive(Trace)]`: a match on the value that traces each field that is not skipped.
+//! `#[derive(Trace)]`: a match on the value that passes the tracer to each field that is not skipped.
 
 mod bounds;
 mod shape;
@@ -22,19 +22,32 @@ pub(crate) fn derive(input: &DeriveInput) -> syn::Result<TokenStream> {
 
     let name = &input.ident;
     let tracer = Ident::new("__tracer", Span::mixed_site());
-    let arms = variants.iter().map(|variant| arm(variant, &tracer));
+    let arms = |binding: TokenStream, method: &str| -> TokenStream {
+        variants.iter().map(|variant| arm(variant, &binding, method, &tracer)).collect()
+    };
+    let (trace, unlink) = (arms(quote!(ref), "trace"), arms(quote!(ref mut), "unlink"));
     Ok(quote! {
         #[automatically_derived]
         unsafe impl #impl_generics ::mainspring_heap::Trace for #name #type_generics #where_clause {
             #[inline]
             fn trace(&self, #tracer: &mut ::mainspring_heap::Tracer<'_>) {
-                match *self { #(#arms)* }
+                match *self { #trace }
+            }
+
+            #[inline]
+            fn unlink(&mut self, #tracer: &mut ::mainspring_heap::Tracer<'_>) {
+                match *self { #unlink }
             }
         }
     })
 }
 
-fn arm(Variant { path, traced }: &Variant<'_>, tracer: &Ident) -> TokenStream {
+fn arm(
+    Variant { path, traced }: &Variant<'_>,
+    binding: &TokenStream,
+    method: &str,
+    tracer: &Ident,
+) -> TokenStream {
     let members = traced.iter().map(|field| &field.member);
     // With `ref`, a constant of the same name is an error, and not a pattern.
     let bindings: Vec<Ident> = (0..)
@@ -43,9 +56,10 @@ fn arm(Variant { path, traced }: &Variant<'_>, tracer: &Ident) -> TokenStream {
         .collect();
     // A missing `Trace` is reported at the field's type. The path must still resolve as the impl's
     // does: with a span of the 2015 edition it could name a user's function, and lend it the tracer.
-    let calls = traced.iter().zip(&bindings).map(|(field, binding)| {
+    let calls = traced.iter().zip(&bindings).map(|(field, name)| {
         let span = Span::call_site().located_at(field.ty.span());
-        quote_spanned!(span=> ::mainspring_heap::Trace::trace(#binding, #tracer);)
+        let method = Ident::new(method, span);
+        quote_spanned!(span=> ::mainspring_heap::Trace::#method(#name, #tracer);)
     });
-    quote!(#path { #(#members: ref #bindings,)* .. } => { #(#calls)* })
+    quote!(#path { #(#members: #binding #bindings,)* .. } => { #(#calls)* })
 }

@@ -16,9 +16,10 @@ use mainspring_scene::Stage;
 
 pub use self::arena::Arena;
 pub use self::counted::{Dumpster, Ours, Tree, WeakParents};
+use crate::figures::Figures;
 use crate::frames;
-use crate::runs::Figures;
 
+const RAISED_BUDGET: u64 = 1 << 30;
 const FRAMES: usize = 600;
 const BRANCHES_PER_FRAME: usize = 4;
 const BRANCH_HEIGHT: u32 = 3;
@@ -72,6 +73,8 @@ pub fn animate<W: Widgets>(branches: usize) -> Result<Figures> {
 
 pub fn animate_in_scene(branches: usize) -> Result<Figures> {
     let widgets = Tree::<Ours>::new(branches);
+    // The garbage of these frames is several times the default, which would end the hold.
+    Stage::real().set_memory_budget(RAISED_BUDGET);
     let _scroll = Stage::real().scene("scroll", Duration::from_secs(60));
     let figures = run_frames(widgets, branches)?;
     let held = Stage::real().gate("heap").held();

@@ -24,6 +24,7 @@ pages! {
     recorder: "recorder.md",
     reflection: "reflection.md",
     scenes: "scenes.md",
+    stalls: "stalls.md",
     vm: "vm.md",
 
     heap_readme: "../crates/mainspring-heap/README.md",

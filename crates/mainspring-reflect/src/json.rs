@@ -234,7 +234,10 @@ fn built_in(json: &Json, ty: &RustType) -> Option<Value<'static>> {
         Json::String(text) => ty.is::<String>().then(|| text.clone().into()),
         Json::Number(number) => match (number.as_i128(), number.as_f64()?) {
             (Some(integer), _) => Value::from_integer(integer, [integer; 2], ty),
-            (None, x) if ty.is::<f32>() => (x as f32).is_finite().then_some(Value::F32(x as f32)),
+            (None, x) if ty.is::<f32>() => {
+                // By way of its digits, since rounding twice can give the float next to the right one.
+                x.to_string().parse().ok().filter(|x: &f32| x.is_finite()).map(Value::F32)
+            }
             (None, x) if ty.is::<f64>() => Some(Value::F64(x)),
             // Beyond 2^53, its digits may have been rounded.
             (None, x) if x.fract() == 0.0 && x.abs() < 2_f64.powi(53) => {

@@ -24,7 +24,7 @@ impl<T: ?Sized> NoJson for Probe<T> {}
 #[cfg(feature = "serde")]
 mod forms {
     use serde::Serialize;
-    use serde::de::{Deserialize, DeserializeOwned, Error as _};
+    use serde::de::{Deserialize, Error as _};
     use serde_json::{Error, Value as Json};
 
     use super::{FromJson, Probe, ToJson};
@@ -37,13 +37,16 @@ mod forms {
         fn json_reader(&self) -> FromJson;
     }
 
+    // Not `DeserializeOwned`: the compiler chooses an impl without regard to lifetimes, so a type
+    // with a `&'static str` inside would get this one and then fail to compile. Such a string is
+    // refused when it is read, since the text does not live that long.
     impl<T: ?Sized + 'static> Deserialisable for &Probe<T>
     where
-        Box<T>: DeserializeOwned,
+        Box<T>: Deserialize<'static>,
     {
         #[inline]
         fn json_reader(&self) -> FromJson {
-            let read = |json: &Json| Box::<T>::deserialize(json).map(Object::from_box);
+            let read = |json: &Json| Box::<T>::deserialize(json.clone()).map(Object::from_box);
             (!RustType::of::<T>().is_built_in()).then_some(read)
         }
     }

@@ -222,3 +222,42 @@ fn an_error_shows_an_arguments_control_characters_as_escapes() -> Outcome {
     assert_eq!(error.to_string(), message);
     Ok(())
 }
+
+#[derive(Deserialize)]
+struct Entry {
+    title: &'static str,
+}
+
+type Bytes = Option<&'static [u8]>;
+
+struct Menu;
+
+#[reflect]
+impl Menu {
+    pub fn count(labels: Vec<&'static str>) -> usize {
+        labels.len()
+    }
+
+    pub fn length(pair: (u8, &'static str), entry: &Entry, bytes: Bytes) -> usize {
+        pair.1.len() + entry.title.len() + bytes.map_or(0, <[u8]>::len)
+    }
+
+    pub fn bits(single: f32) -> u32 {
+        single.to_bits()
+    }
+}
+
+#[test]
+fn a_parameter_that_holds_static_text_compiles_and_is_refused_as_json() -> Outcome {
+    let class = Class::of::<Menu>()?;
+    assert_eq!(class.invoke_json((), "count", &json!([[]]))?, 0);
+    assert_eq!(kind(class.invoke_json((), "count", &json!([["open"]]))), ErrorKind::ArgType);
+    Ok(())
+}
+
+#[test]
+fn an_f32_is_rounded_only_once() -> Outcome {
+    let bits = Class::of::<Menu>()?.invoke_json((), "bits", &json!([7.038531e-26]))?;
+    assert_eq!(bits, 7.038531e-26_f32.to_bits());
+    Ok(())
+}

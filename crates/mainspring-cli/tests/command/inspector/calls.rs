@@ -210,3 +210,24 @@ fn a_name_is_taken_once_in_a_process_and_only_by_a_reflected_type() {
     });
     assert_eq!(program.json("objects", &[])["name"], "till");
 }
+
+#[derive(Default)]
+struct Scale;
+
+#[reflect]
+impl Scale {
+    pub fn bits(&self, weight: f64, more: Vec<f64>) -> Vec<u64> {
+        [weight].into_iter().chain(more).map(f64::to_bits).collect()
+    }
+}
+
+#[test]
+fn a_float_reaches_a_method_exactly() {
+    let program = Program::with_loop::<Scale>(|_, inspector| {
+        inspector.expose("scale", |scale| scale).unwrap();
+    });
+    let mut random = fastrand::Rng::with_seed(1);
+    let more: Vec<_> = (0..300).map(|_| random.f64() * 1000.0).collect();
+    let answer = program.json("call", &["scale", "bits", &RATE.to_string(), &format!("{more:?}")]);
+    assert_eq!(answer["result"], json!(Scale.bits(RATE, more)));
+}

@@ -5,6 +5,7 @@ mod causes;
 mod compatibility;
 mod diagnoses;
 mod folder;
+mod page;
 mod program;
 mod protocol;
 mod reports;

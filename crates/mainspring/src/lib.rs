@@ -22,7 +22,7 @@
 //! | To | Use |
 //! |---|---|
 //! | run a closure on the loop | [`RunLoop::post`], or from another thread a [`Poster`] or a [`Handle`] |
-//! | send typed messages, debounce, push back | a [`Handler`] and its [`Sender`] |
+//! | send typed messages, debounce, throttle, push back | a [`Handler`] and its [`Sender`] |
 //! | draw when something changed | [`Frames`] |
 //! | do something at a time, or regularly | a [`Timer`] |
 //! | serve a socket, a pipe or a terminal | a [`Descriptor`] |
@@ -36,8 +36,9 @@
 //! | learn why a frame was late, or what is stuck | the [`record`] module |
 //! | test an hour in milliseconds | a [`SimClock`] |
 //!
-//! The `unix-signals` feature adds `RunLoop::unix_signals`, the `tokio` feature
-//! `RunLoop::use_tokio`, and the `tracing` feature `RunLoop::tracing_spans`.
+//! The default feature, `tokio`, makes tokio's futures yield on the loop, and adds
+//! `RunLoop::use_tokio`. The `unix-signals` feature adds `RunLoop::unix_signals`, and the `tracing`
+//! feature `RunLoop::tracing_spans`.
 
 // The layers, each of which imports only from those listed after it.
 mod api;
@@ -67,7 +68,8 @@ pub use api::host::HostWaker;
 #[cfg(all(unix, feature = "unix-signals"))]
 pub use api::items::UnixSignals;
 pub use api::items::{
-    Deferred, Descriptor, Frame, Frames, Hz, IdleHandler, Observer, Ready, Slice, Source, Timer,
+    Deferred, Descriptor, Frame, FrameRequester, Frames, Hz, IdleHandler, Observer, Ready, Slice,
+    Source, Timer,
 };
 pub use api::loop_thread::LoopThread;
 pub use api::poster::Poster;

@@ -1,13 +1,16 @@
 //! loom's check of everything that crosses threads, on the engine that users get.
 //!
-//! Only a ring ends a sleep here, so a lost wake-up is a deadlock, which loom reports. Segments have
-//! two slots, so three sends cross a tray.
+//! Only a notification ends a sleep here, so a lost wake-up is a deadlock, which loom reports. Segments have
+//! two slots, so three sends cross a node.
 
 #![cfg(mainspring_loom)]
 
+use std::cell::Cell;
 use std::num::NonZeroUsize;
+use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
 use loom::thread::JoinHandle;
@@ -71,7 +74,7 @@ fn a_message_that_runs_while_its_sender_goes_on_is_whole() {
 }
 
 #[test]
-fn each_senders_order_holds_across_trays() {
+fn each_senders_order_holds_across_nodes() {
     model::<Vec<u8>>(1, |main| {
         let handler = main.handler(|seen, _, number| seen.push(number));
         let senders = [&[1, 2][..], &[9]].map(|numbers| {
@@ -88,7 +91,7 @@ fn each_senders_order_holds_across_trays() {
 }
 
 #[test]
-fn slots_and_trays_are_reused_safely() {
+fn slots_and_nodes_are_reused_safely() {
     model::<Vec<u8>>(2, |main| {
         let handler = main.handler(|seen, _, number| seen.push(number));
         let mut seen = Vec::new();
@@ -218,7 +221,7 @@ fn a_value_sent_to_a_dying_handler_is_dropped_unhandled() {
 }
 
 #[test]
-fn a_blocked_sender_gets_the_freed_seat() {
+fn a_blocked_sender_gets_the_freed_capacity() {
     model::<Vec<u8>>(2, |main| {
         let handler = main.handler_builder().capacity(NonZeroUsize::MIN).build(|seen, main, n| {
             seen.push(n);
@@ -260,6 +263,59 @@ fn the_latest_message_is_never_followed_by_the_one_it_replaced() {
         sender.join().unwrap();
         main.run_in(&mut seen, Mode::DEFAULT).unwrap();
         assert!(seen == [2] || seen == [1, 2], "{seen:?}");
+    });
+}
+
+#[test]
+fn a_replacement_that_reuses_a_slot_races_safely_with_the_loop() {
+    model::<Vec<u8>>(2, |main| {
+        let handler = main.handler(|seen, _, (number, _): (u8, Counted)| seen.push(number));
+        let (sender, drops) = (handler.sender(), Arc::new(AtomicUsize::new(0)));
+        let counter = drops.clone();
+        let send =
+            move |number| _ = sender.send_latest(When::NOW, (number, Counted(counter.clone())));
+        let send = spawn(move || {
+            (0..2).for_each(&send);
+            send
+        })
+        .join()
+        .unwrap();
+        let sender = spawn(move || send(2));
+        let mut seen = Vec::new();
+        main.run_in(&mut seen, POLL).unwrap();
+        sender.join().unwrap();
+        main.run_in(&mut seen, Mode::DEFAULT).unwrap();
+        assert!(seen == [2] || seen == [1, 2], "{seen:?}");
+        assert_eq!(drops.load(Relaxed), 3);
+    });
+}
+
+#[test]
+fn a_message_is_never_delivered_after_a_removal_that_covers_it_has_returned() {
+    model::<()>(2, |main| {
+        let is_removed = Arc::new(loom::sync::atomic::AtomicBool::new(false));
+        let was_removed = Rc::new(Cell::new(false));
+        let (flag, seen) = (is_removed.clone(), was_removed.clone());
+        main.post(move |_, _| seen.set(flag.load(Acquire))).unwrap();
+        let handler = main.handler(move |_, _, ()| assert!(!was_removed.get()));
+        handler.send(()).unwrap();
+        let sender = handler.sender();
+        let remover = spawn(move || {
+            sender.remove_later(|()| true);
+            is_removed.store(true, Release);
+        });
+        main.run_in(&mut (), Mode::DEFAULT).unwrap();
+        remover.join().unwrap();
+    });
+}
+
+#[test]
+fn a_failure_ends_the_sleep() {
+    model::<()>(2, |main| {
+        let handle = main.handle();
+        let failer = spawn(move || handle.fail("failed"));
+        assert_eq!(main.run(&mut ()).unwrap_err().to_string(), "failed");
+        failer.join().unwrap();
     });
 }
 

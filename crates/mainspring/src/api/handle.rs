@@ -96,7 +96,9 @@ impl Handle {
         F: FnOnce() + Send + 'static,
     {
         match self.0.reserve(when) {
-            Ok(reservation) => Ok(reservation.send(SendPayload::closure(move |_| closure()))),
+            Ok(reservation) => {
+                Ok(reservation.send(SendPayload::closure(move |_| closure())).ticket())
+            }
             Err(reason) => Err(SendError { reason, value: closure }),
         }
     }
@@ -120,7 +122,7 @@ impl Handle {
     /// Makes sure that a pending message or closure never runs, and says whether it was pending.
     ///
     /// Its value is dropped on the loop's thread: at once if that is this one, and otherwise as soon
-    /// as the loop is free.
+    /// as the loop is free. While the loop has many such values to drop, this call pauses briefly.
     pub fn cancel(&self, ticket: Ticket) -> bool {
         if let Some(engine) = Engine::local(&self.0) {
             return engine.cancel(ticket);
@@ -134,7 +136,7 @@ impl Handle {
 
     pub(crate) fn remove_withdrawn(&self, ticket: Ticket) {
         match Engine::local(&self.0) {
-            Some(engine) => _ = engine.cancel(ticket),
+            Some(engine) => engine.remove_withdrawn(ticket),
             None => self.0.report_withdrawal(ticket),
         }
     }
@@ -143,6 +145,11 @@ impl Handle {
     /// thread cannot know which that is, it should use [`Handle::quit`].
     pub fn stop(&self) {
         self.0.stop();
+    }
+
+    /// See [`RunLoop::fail`](crate::RunLoop::fail).
+    pub fn fail(&self, error: impl Into<Box<dyn std::error::Error + Send + Sync>>) {
+        self.0.fail(Error::Failed(error.into()));
     }
 
     /// Ends the loop's sleep, or its next one if a pass is on its way there, so that what was

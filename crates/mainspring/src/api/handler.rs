@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::run_loop::RunLoop;
 use super::sender::Sender;
 use super::sender_state::SenderState;
-use crate::base::Context;
+use crate::base::{Context, Lane};
 use crate::engine::Engine;
 use crate::shared::Capacity;
 use crate::storage::Payload;
@@ -23,9 +23,15 @@ impl<S: 'static> RunLoop<S> {
         self.handler_builder().build(callback)
     }
 
-    /// Starts a handler that has a capacity, an interceptor or its own sender, or is asynchronous.
+    /// Starts a handler that has a capacity, an interceptor or its own sender, or is urgent or
+    /// asynchronous.
     pub fn handler_builder<M: 'static>(&self) -> HandlerBuilder<'_, S, M> {
-        HandlerBuilder { run_loop: self, capacity: None, asynchronous: false, interceptor: None }
+        HandlerBuilder {
+            run_loop: self,
+            capacity: None,
+            lane: Lane::Synchronous,
+            interceptor: None,
+        }
     }
 }
 
@@ -54,7 +60,7 @@ impl<S: 'static> RunLoop<S> {
 pub struct HandlerBuilder<'a, S, M> {
     run_loop: &'a RunLoop<S>,
     capacity: Option<NonZeroUsize>,
-    asynchronous: bool,
+    lane: Lane,
     interceptor: Option<Interceptor<S, M>>,
 }
 
@@ -68,7 +74,12 @@ impl<S: 'static, M: 'static> HandlerBuilder<'_, S, M> {
 
     /// Lets all its messages pass [barriers](crate::Barrier).
     pub fn asynchronous(self) -> Self {
-        Self { asynchronous: true, ..self }
+        Self { lane: self.lane.max(Lane::Asynchronous), ..self }
+    }
+
+    /// Makes all its messages [urgent](crate::When::urgent), as for input.
+    pub fn urgent(self) -> Self {
+        Self { lane: Lane::Urgent, ..self }
     }
 
     /// Shows each message to `interceptor` first, which consumes it or returns it to be handled.
@@ -91,11 +102,11 @@ impl<S: 'static, M: 'static> HandlerBuilder<'_, S, M> {
     where
         F: Fn(&mut S, &RunLoop<S>, M) + 'static,
     {
-        let Self { run_loop: RunLoop { engine, .. }, capacity, asynchronous, interceptor } = self;
+        let Self { run_loop: RunLoop { engine, .. }, capacity, lane, interceptor } = self;
         let capacity = capacity.map(|capacity| Arc::new(Capacity::new(capacity)));
         let id = engine.queue.borrow_mut().handlers.add(capacity.clone());
         let (handle, proof) = (self.run_loop.handle(), engine.queue.borrow().store.send_proof());
-        let sender = Sender::new(SenderState::new(handle, id, asynchronous, proof, capacity));
+        let sender = Sender::new(SenderState::new(handle, id, lane, proof, capacity));
         let handler = Handler { sender, engine: Rc::downgrade(engine) };
 
         let callback = engine.runs.without_runs(|| make_callback(handler.sender()));
@@ -118,7 +129,7 @@ impl<S, M> fmt::Debug for HandlerBuilder<'_, S, M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("HandlerBuilder")
             .field("capacity", &self.capacity)
-            .field("asynchronous", &self.asynchronous)
+            .field("lane", &self.lane)
             .finish_non_exhaustive()
     }
 }
@@ -126,7 +137,8 @@ impl<S, M> fmt::Debug for HandlerBuilder<'_, S, M> {
 /// The guard of a handler for messages of type `M`, from [`RunLoop::handler`].
 ///
 /// It dereferences to its [`Sender`]. Dropping it drops the pending messages, and refuses later
-/// ones. A nested run may re-enter the callback.
+/// ones. In a mode with frames and inside a host, more than 32 messages are dropped a slice at a
+/// time afterwards. A nested run may re-enter the callback.
 ///
 /// ```
 /// # use mainspring::{Mode, RunLoop};
@@ -167,14 +179,15 @@ impl<M: 'static> Handler<M> {
     pub fn has(&self, mut predicate: impl FnMut(&M) -> bool) -> bool {
         let Some(engine) = self.engine.upgrade() else { return false };
         let mut sent = engine.sent_to(self.sender.state.handler);
-        sent.any(|ticket| engine.matches(ticket, |payload| predicate(payload.peek())))
+        sent.any(|ticket| engine.test_message(ticket, |it| predicate(it.peek())) == Some(true))
     }
 
     /// Drops the pending messages that match, and counts them. They are tested in sending order.
     pub fn remove(&self, mut predicate: impl FnMut(&M) -> bool) -> usize {
         let Some(engine) = self.engine.upgrade() else { return 0 };
         let sent = engine.sent_to(self.sender.state.handler);
-        engine.remove_matching(sent, &mut |payload| predicate(payload.peek()))
+        let mut matches = |ticket| engine.test_message(ticket, |it| predicate(it.peek()));
+        sent.filter(|&ticket| matches(ticket) == Some(true) && engine.cancel(ticket)).count()
     }
 }
 

@@ -6,6 +6,7 @@ pub(crate) mod handle;
 pub(crate) mod handler;
 pub(crate) mod host;
 pub(crate) mod items;
+mod latest;
 pub(crate) mod loop_thread;
 pub(crate) mod poster;
 pub mod record;

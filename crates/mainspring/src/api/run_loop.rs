@@ -75,16 +75,36 @@ impl<S: 'static> RunLoop<S> {
     /// mode is empty. A callback may call it with the state that it was lent, to nest a run.
     ///
     /// # Errors
-    /// [`Error::NestedTooDeep`], [`Error::RunNotAllowed`], [`Error::EndlessSleep`] on the simulated
-    /// clock, [`Error::Forked`], or [`Error::Io`] if the system fails to wait.
+    /// [`Error::Failed`], [`Error::NestedTooDeep`], [`Error::RunNotAllowed`],
+    /// [`Error::EndlessSleep`] on the simulated clock,
+    /// [`Error::Forked`], or [`Error::Io`] if the system fails to wait.
     #[track_caller]
     pub fn run_in(&self, state: &mut S, run: impl Into<Run>) -> Result<Outcome, Error> {
         run_engine(&self.engine, Context::new(state, self), run.into())
     }
 
-    /// Ends the innermost run after its pass. With no run it does nothing.
+    /// Ends the innermost run after its pass, which in a mode with frames is cut short after 1 ms.
+    /// With no run it does nothing.
     pub fn stop(&self) {
         self.engine.shared.stop();
+    }
+
+    /// Stops every run, and makes the outermost return [`Error::Failed`] with this error. With no run
+    /// in progress, the next one does so at once. Only the first error is kept, and the loop can
+    /// run again afterwards.
+    ///
+    /// ```
+    /// # use mainspring::RunLoop;
+    /// let main = RunLoop::<String>::new()?;
+    /// main.post(|text, main| match std::fs::read_to_string("no such file") {
+    ///     Ok(read) => *text = read,
+    ///     Err(error) => main.fail(error),
+    /// })?;
+    /// assert!(main.run(&mut String::new()).is_err());
+    /// # Ok::<(), mainspring::Error>(())
+    /// ```
+    pub fn fail(&self, error: impl Into<Box<dyn std::error::Error + Send + Sync>>) {
+        self.handle().fail(error);
     }
 
     /// Drops all messages and barriers, refuses new messages, and ends every run, now and later.
@@ -188,8 +208,10 @@ impl<S: 'static> RunLoop<S> {
 
     /// Whether no message is due and no barrier stands, which is when idle handlers may run.
     pub fn is_idle(&self) -> bool {
-        self.engine.drain_inbox();
-        self.engine.queue.borrow_mut().is_idle()
+        self.engine.prepare_for_query();
+        let mut queue = self.engine.queue.borrow_mut();
+        while !queue.settle() {}
+        queue.is_idle()
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::handle::Handle;
 use super::sender_state::SenderState;
 use crate::base::{Refusal, SendError, When};
-use crate::shared::{Command, Reservation, Wakeup};
+use crate::shared::Reservation;
 use crate::storage::{Payload, Ticket};
 
 /// Sends messages to one [`Handler`](crate::Handler). It can go to any thread that `M` can.
@@ -85,48 +85,28 @@ impl<M: 'static> Sender<M> {
         self.fill(admitted.and_then(|()| self.reserve(when)), message)
     }
 
-    /// Queues `message` in place of the one from this handler's last `send_latest`, if that is still
-    /// pending. With a delay this is a debounce. Messages sent in other ways are left alone.
-    /// The new message goes to the back of the queue, so nothing is handled for as long as
-    /// replacements come faster than the loop gets there. A message that another thread replaces is
-    /// dropped by the loop, so these pile up, whatever the capacity, while that is stuck.
-    ///
-    /// # Errors
-    /// As for [`Sender::send`], except that a full handler accepts a replacement. After a refusal
-    /// the earlier message stays.
-    #[track_caller]
-    pub fn send_latest(&self, when: When, message: M) -> Result<Ticket, SendError<M>> {
-        let shared = &self.handle().0;
-        let mut latest = self.state.latest.lock();
-        let pending = latest.filter(|&ticket| shared.is_pending(ticket));
-        let admitted = match pending {
-            Some(_) => self.state.admit_replacement(),
-            None => self.state.admit(),
-        };
-        let reservation = admitted.and_then(|()| self.reserve(when));
-        // Before the new one is published, or the loop could run the two in the wrong order.
-        let replaced = pending.filter(|&ticket| reservation.is_ok() && shared.withdraw(ticket));
-        let ticket = self.fill(reservation, message)?;
-        *latest = Some(ticket);
-        drop(latest);
-        if let Some(replaced) = replaced {
-            self.handle().remove_withdrawn(replaced);
-        }
-        Ok(ticket)
-    }
-
     /// See [`Handle::cancel`].
     pub fn cancel(&self, ticket: Ticket) -> bool {
         self.handle().cancel(ticket)
     }
 
-    /// Has the loop drop the messages sent before this call that match, before its next dispatch or
-    /// query. On the loop's thread, [`Handler::remove`](crate::Handler::remove) does so at once.
+    /// Has the loop drop the messages sent before this call that match. None of them is delivered or
+    /// found afterwards, but a long search is spread over several passes, in no fixed order. On the
+    /// loop's thread, [`Handler::remove`](crate::Handler::remove) drops them at once.
     #[track_caller]
     pub fn remove_later(&self, mut predicate: impl FnMut(&M) -> bool + Send + 'static) {
         let predicate = Box::new(move |payload: &mut Payload| predicate(payload.peek()));
-        let command = Command::RemoveMatching(self.state.handler, predicate);
-        self.handle().0.command(Wakeup::Waking, command);
+        // Under the lock, so that no replacement slips into a slot from before the removal.
+        let mut latest = self.state.latest.lock();
+        latest.forbid_reuse();
+        let refused = self.handle().0.remove_later(self.state.handler, predicate);
+        drop((latest, refused));
+    }
+
+    /// Whether every send is refused from now on: the handler is gone, or the loop is quitting or
+    /// gone. A worker can ask this to stop early.
+    pub fn is_closed(&self) -> bool {
+        self.state.check_open().and(self.handle().0.check_open()).is_err()
     }
 
     /// The handle of the handler's loop.
@@ -135,8 +115,8 @@ impl<M: 'static> Sender<M> {
     }
 
     #[inline]
-    fn reserve(&self, mut when: When) -> Result<Reservation<'_>, Refusal> {
-        when.asynchronous |= self.state.asynchronous;
+    pub(super) fn reserve(&self, mut when: When) -> Result<Reservation<'_>, Refusal> {
+        when.lane = when.lane.max(self.state.lane);
         Ok(self.handle().0.reserve(when)?.for_handler(self.state.handler))
     }
 
@@ -148,7 +128,7 @@ impl<M: 'static> Sender<M> {
         message: M,
     ) -> Result<Ticket, SendError<M>> {
         match reservation {
-            Ok(reservation) => Ok(reservation.send(self.state.proof.pack(message))),
+            Ok(reservation) => Ok(reservation.send(self.state.proof.pack(message)).ticket()),
             Err(reason) => Err(SendError { reason, value: message }),
         }
     }

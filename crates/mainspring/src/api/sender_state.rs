@@ -4,19 +4,20 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use super::handle::Handle;
+use super::latest::Latest;
 use crate::base::sync::{AtomicBool, Mutex, Ordering};
-use crate::base::{HandlerId, Origin, Refusal};
+use crate::base::{HandlerId, Lane, Origin, Refusal};
 use crate::shared::{Capacity, Command, Wakeup};
-use crate::storage::{SendProof, Ticket};
+use crate::storage::SendProof;
 
 pub(crate) struct SenderState<M> {
     pub(crate) handle: Handle,
     pub(crate) handler: HandlerId,
-    pub(crate) asynchronous: bool,
+    pub(crate) lane: Lane,
     pub(crate) origin: Origin,
     pub(crate) proof: SendProof<M>,
     /// The message that the next `send_latest` replaces.
-    pub(crate) latest: Mutex<Option<Ticket>>,
+    pub(crate) latest: Mutex<Latest>,
     capacity: Option<Arc<Capacity>>,
     closed: AtomicBool,
 }
@@ -26,13 +27,13 @@ impl<M> SenderState<M> {
     pub(crate) fn new(
         handle: Handle,
         handler: HandlerId,
-        asynchronous: bool,
+        lane: Lane,
         proof: SendProof<M>,
         capacity: Option<Arc<Capacity>>,
     ) -> Self {
         let (origin, latest, closed) =
             (Location::caller(), Mutex::default(), AtomicBool::new(false));
-        Self { handle, handler, asynchronous, origin, proof, latest, capacity, closed }
+        Self { handle, handler, lane, origin, proof, latest, capacity, closed }
     }
 
     pub(crate) fn close(&self) {
@@ -69,7 +70,7 @@ impl<M> SenderState<M> {
     }
 
     #[inline]
-    fn check_open(&self) -> Result<(), Refusal> {
+    pub(crate) fn check_open(&self) -> Result<(), Refusal> {
         if self.closed.load(Ordering::Acquire) {
             self.handle.0.check_open().and(Err(Refusal::HandlerGone { origin: self.origin }))
         } else {

@@ -99,7 +99,7 @@ impl Backend for System {
             match event.u64 {
                 NOTIFIER => {}
                 TIMER => self.timer.deadline.set(None),
-                token => ready.push(Event { token, readiness: readiness_of(event.events) }),
+                token => ready.push(Event::new(token, readiness_of(event.events))),
             }
         }
         Ok(())
@@ -192,10 +192,28 @@ impl TimerFd {
         }
         // Zero disarms it.
         let at = deadline.map_or(Duration::ZERO, |at| self.epoch.1 + (at - self.epoch.0));
-        let it_value = Timespec { tv_sec: at.as_secs() as i64, tv_nsec: at.subsec_nanos().into() };
+        let it_value = timespec_of(at);
         let setting = Itimerspec { it_interval: Timespec::default(), it_value };
         timerfd_settime(&self.timerfd, TimerfdTimerFlags::ABSTIME, &setting)?;
         self.deadline.set(deadline);
         Ok(())
+    }
+}
+
+/// A 32-bit kernel call refuses a later time than this, which is 68 years after boot. A timer that
+/// goes off then does no harm: the loop finds nothing due.
+fn timespec_of(time: Duration) -> Timespec {
+    let tv_sec = time.as_secs().min(i32::MAX as u64) as i64;
+    Timespec { tv_sec, tv_nsec: time.subsec_nanos().into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_far_deadline_fits_32_bits() {
+        assert_eq!(timespec_of(Duration::from_secs(1 << 31)).tv_sec, i64::from(i32::MAX));
+        assert_eq!(timespec_of(Duration::new(5, 7)), Timespec { tv_sec: 5, tv_nsec: 7 });
     }
 }

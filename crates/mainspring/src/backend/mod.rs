@@ -11,10 +11,14 @@ use std::time::{Duration, Instant};
 
 use crate::base::{Error, Interest};
 
+#[cfg(all(unix, feature = "unix-signals"))]
+pub(crate) mod signals;
 mod simulated;
+mod streams;
 mod system;
 
 pub(crate) use simulated::{Simulated, Timeline};
+pub(crate) use streams::{Nonblocking, shut_down_writing};
 pub(crate) use system::System;
 
 cfg_if::cfg_if! {
@@ -55,6 +59,15 @@ pub(crate) struct Event {
     /// As given to [`Backend::add`]. It is never below 2^32, so a backend has tokens of its own.
     pub(crate) token: u64,
     pub(crate) readiness: Readiness,
+    /// For the loop to sort events by. A backend leaves it zero.
+    pub(crate) rank: u64,
+}
+
+impl Event {
+    #[cfg(not(mainspring_loom))]
+    fn new(token: u64, readiness: Readiness) -> Self {
+        Self { token, readiness, rank: 0 }
+    }
 }
 
 /// Ends a wait from any thread. A notification that comes before the wait ends it at once.

@@ -11,7 +11,8 @@ pub(crate) fn rough_microsecond() -> Option<u64> {
             // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
             let cycles = unsafe { std::arch::x86_64::_rdtsc() };
             Some(cycles >> 11)
-        } else if #[cfg(all(target_arch = "aarch64", any(target_os = "linux", target_os = "android")))] {
+        } else if #[cfg(all(target_arch = "aarch64", target_os = "linux"))] {
+            // Not on Android: some phones trap this register, or give values that jump.
             let (ticks, hertz): (u64, u64);
             // SAFETY: Linux lets every program read these two registers, which touches no memory.
             unsafe {

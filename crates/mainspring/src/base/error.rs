@@ -54,6 +54,8 @@ pub enum Error {
     Refused(Refusal),
     /// The set-up of a [`LoopThread`](crate::LoopThread) failed with an error of the program's own.
     Setup(Box<dyn std::error::Error + Send + Sync>),
+    /// The program ended the run with [`RunLoop::fail`](crate::RunLoop::fail) and this error.
+    Failed(Box<dyn std::error::Error + Send + Sync>),
     /// A system call failed, for instance because no descriptors are left.
     Io(io::Error),
 }
@@ -86,7 +88,7 @@ impl fmt::Display for Error {
             }
             Self::Forked => f.write_str("the loop belongs to the process that this one was forked from"),
             Self::Refused(refusal) => refusal.fmt(f),
-            Self::Setup(error) => error.fmt(f),
+            Self::Setup(error) | Self::Failed(error) => error.fmt(f),
             Self::Io(error) => error.fmt(f),
         }
     }
@@ -95,7 +97,7 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         match self {
-            Self::Setup(error) => error.source(),
+            Self::Setup(error) | Self::Failed(error) => error.source(),
             Self::Io(error) => error.source(),
             _ => None,
         }

@@ -32,7 +32,7 @@ impl ItemKey {
 pub(crate) type AlarmKey = (Time, u64);
 
 /// Reused only once the handler has no senders and no messages.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct HandlerId(pub(crate) usize);
 
 /// Names a recorder, hook or watchdog. It comes from the same counter as records' ids, so comparing

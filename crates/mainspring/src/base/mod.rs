@@ -1,6 +1,7 @@
 //! Small types that every layer uses: times, ids, errors and settings.
 
 mod activity;
+mod allowance;
 mod cause;
 mod clock;
 mod coarse_clock;
@@ -18,13 +19,14 @@ pub(crate) mod sync;
 mod when;
 
 pub use activity::Activity;
+pub(crate) use allowance::{Allowance, SLICE};
 pub(crate) use cause::{CauseInfo, replace_running_record, running_record, thread_number};
 pub(crate) use clock::{Clock, Epoch, Stopwatch, Time, nanos};
 pub(crate) use context::Context;
 pub use error::{DescriptorError, Error, Refusal, SendError};
 pub use interest::Interest;
 pub(crate) use keys::{AlarmKey, HandlerId, ItemKey, ModeId, Origin, SinkId, TaskKey};
-pub(crate) use label::{Label, Place};
+pub(crate) use label::{Label, Lane, Place};
 pub use limits::MAX_NESTED_RUNS;
 pub(crate) use limits::MAX_RECORDS;
 pub use mode::{Mode, Modes};

@@ -1,9 +1,10 @@
 //! When a message is to run.
 
+use std::mem::discriminant;
 use std::time::{Duration, Instant};
 
 use super::clock::{Clock, Time};
-use super::label::Place;
+use super::label::{Lane, Place};
 
 /// A message's place in the queue, and whether barriers hold it.
 ///
@@ -23,7 +24,7 @@ use super::label::Place;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct When {
     timing: Timing,
-    pub(crate) asynchronous: bool,
+    pub(crate) lane: Lane,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +39,8 @@ impl When {
     /// After everything that is due already.
     pub const NOW: Self = Self::new(Timing::Now);
 
-    /// Ahead of every message and barrier, earlier sends to the front included.
+    /// Ahead of every barrier and every message that is not urgent, earlier sends to the front
+    /// included.
     pub const FRONT: Self = Self::new(Timing::Front);
 
     /// This long after the send. A delay too long for the clock never ends.
@@ -57,7 +59,26 @@ impl When {
     /// Lets the message pass [barriers](crate::Barrier). Without one it changes nothing.
     #[must_use]
     pub const fn asynchronous(self) -> Self {
-        Self { asynchronous: true, ..self }
+        match self.lane {
+            Lane::Urgent => self,
+            _ => Self { lane: Lane::Asynchronous, ..self },
+        }
+    }
+
+    /// Once it is due, the message goes ahead of every message that is not urgent, and passes
+    /// barriers. Urgent messages keep their own order.
+    #[must_use]
+    pub const fn urgent(self) -> Self {
+        Self { lane: Lane::Urgent, ..self }
+    }
+
+    pub(crate) fn is_now(self) -> bool {
+        self.timing == Timing::Now
+    }
+
+    /// Whether the two differ in nothing but their dates.
+    pub(crate) fn is_like(self, other: Self) -> bool {
+        self.lane == other.lane && discriminant(&self.timing) == discriminant(&other.timing)
     }
 
     /// Decides the message's place, and its date if that place has one.
@@ -80,6 +101,6 @@ impl When {
     }
 
     const fn new(timing: Timing) -> Self {
-        Self { timing, asynchronous: false }
+        Self { timing, lane: Lane::Synchronous }
     }
 }

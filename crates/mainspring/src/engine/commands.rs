@@ -1,12 +1,9 @@
-//! Draining the inbox: acting on the commands, cancellations and quits of other threads.
+//! Acting on the commands and quits of other threads.
 
 use super::Engine;
 use crate::queue::CommandInfo;
 use crate::shared::Command;
-use crate::state::{Block, ItemKind};
-
-/// Dropping withdrawn messages is never urgent, so a flood of cancels must not hold the loop.
-const WITHDRAWN_AT_A_TIME: usize = 64;
+use crate::state::{Block, ItemKind, TaskQueue};
 
 impl Engine {
     /// Like [`Engine::drain_inbox`], but only if something was sent that cannot wait for its turn.
@@ -17,18 +14,18 @@ impl Engine {
         }
     }
 
-    /// Receives what was sent, and does what other threads have asked for.
+    /// Receives all that was sent, and applies the commands among it. It is for the program's own
+    /// calls, which must follow what other threads asked for earlier.
     pub(crate) fn drain_inbox(&self) {
         self.monitor.forget_time();
         if self.shared.control.take_drain_request() {
             self.begin_quitting_if_asked();
         }
-        let mut queue = self.queue.borrow_mut();
-        queue.receive();
-        if queue.has_commands() {
-            let commands = queue.command_count();
-            drop(queue);
-            self.apply_commands(commands);
+        self.queue.borrow_mut().receive_all();
+        if self.needs_housekeeping() && !self.housekeeping.is_busy.get() {
+            let (_busy, commands) =
+                (self.pause_housekeeping(), self.queue.borrow().command_count());
+            (0..commands).for_each(|_| self.apply_next_command());
         }
     }
 
@@ -48,51 +45,15 @@ impl Engine {
         }
     }
 
-    /// Applies the commands that have come so far, and drops some of the withdrawn messages.
-    #[cold]
-    fn apply_commands(&self, mut commands: usize) {
-        // A command's user code may make a query. Going on there could overflow the stack.
-        if self.queue.borrow().are_commands_deferred {
-            return;
-        }
-        let _busy = self.defer_commands();
-        while commands > 0 {
-            let next = self.queue.borrow_mut().next_command();
-            let Some((command, info)) = next else { break };
-            let is_removal = matches!(command, Command::RemoveMatching(..));
+    pub(super) fn apply_next_command(&self) {
+        let next = self.queue.borrow_mut().next_command();
+        if let Some((command, info)) = next {
             self.runs.without_runs(|| self.apply_command(command, info));
-            commands -= 1;
-            if is_removal {
-                // A predicate takes any time, and one sent meanwhile must precede the next dispatch.
-                let mut queue = self.queue.borrow_mut();
-                queue.receive();
-                commands = queue.command_count();
-            }
         }
-        for _ in 0..WITHDRAWN_AT_A_TIME {
-            let Some(ticket) = self.queue.borrow_mut().next_withdrawn() else { break };
-            self.runs.without_runs(|| self.cancel(ticket));
-        }
-    }
-
-    /// Until the guard is dropped, draining the inbox applies no commands.
-    pub(super) fn defer_commands(&self) -> impl Drop {
-        let before = std::mem::replace(&mut self.queue.borrow_mut().are_commands_deferred, true);
-        scopeguard::guard(before, |before| {
-            let mut queue = self.queue.borrow_mut();
-            queue.are_commands_deferred = before;
-            if queue.has_commands() {
-                self.shared.control.ask_for_drain();
-            }
-        })
     }
 
     fn apply_command(&self, command: Command, CommandInfo { origin, cause, serial }: CommandInfo) {
         match command {
-            Command::RemoveMatching(handler, mut predicate) => {
-                let earlier = self.queue.borrow().handlers.sent_before(handler, serial);
-                self.remove_matching(earlier, &mut predicate);
-            }
             Command::Abandon(handler) => {
                 let callback = self.queue.borrow_mut().handlers.abandon(handler);
                 drop(callback);
@@ -109,11 +70,11 @@ impl Engine {
             }
             Command::Wake(task) => {
                 self.tasks.acknowledge_wake(task);
-                self.monitor.acting_on(cause, || self.wake_task(task, serial));
+                self.monitor.acting_on(cause, || self.wake_task(task, TaskQueue::Ordinary, serial));
             }
-            Command::Spawn(future) => {
-                self.monitor.acting_on(cause, || _ = self.spawn_in_turn(future, origin, serial))
-            }
+            Command::Spawn(future) => self.monitor.acting_on(cause, || {
+                self.wake_task(self.add_task(future, origin), TaskQueue::Ordinary, serial)
+            }),
             Command::Detach(sink) => _ = self.monitor.detach(sink),
             Command::Snapshot(deliver) => deliver(self.snapshot(None)),
             Command::RemoveAlarm(alarm) => _ = self.change_registry(|it| it.remove_alarm(alarm)),

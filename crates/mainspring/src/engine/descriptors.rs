@@ -3,7 +3,7 @@
 use super::Engine;
 use crate::backend::Readiness;
 use crate::base::{Error, Interest, ItemKey};
-use crate::state::{Item, ItemKind, WatchState};
+use crate::state::{Item, ItemKind, TaskQueue, WatchState};
 
 impl Engine {
     pub(crate) fn set_muted(&self, key: ItemKey, muted: bool) -> Result<(), Error> {
@@ -27,10 +27,11 @@ impl Engine {
     pub(crate) fn wake_waiters(&self, key: ItemKey, readiness: Readiness) -> Result<(), Error> {
         let is_over = readiness.hung_up || readiness.error;
         let woken = self.update_watch(key, |watch| {
+            watch.served_at = self.poller.count_served();
             let readers = (readiness.readable || is_over).then(|| watch.readers.release());
             (readers, (readiness.writable || is_over).then(|| watch.writers.release()))
         });
-        woken.map(drop)
+        self.runs.waking_into(TaskQueue::Descriptor, || woken.map(drop))
     }
 
     /// Changes who waits for a watched descriptor, and has the backend watch it for just those.

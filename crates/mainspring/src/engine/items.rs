@@ -27,7 +27,7 @@ impl Engine {
     #[track_caller]
     pub(crate) fn add_item(&self, kind: ItemKind) -> ItemKey {
         if matches!(kind, ItemKind::Idle(_))
-            && matches!(self.runs.role(), Role::Work | Role::Future)
+            && matches!(self.runs.role(), Role::Work | Role::Event(_) | Role::Future)
         {
             self.runs.is_idle_pass_owed.set(true);
         }

@@ -8,6 +8,9 @@ use crate::shared::Wakeup;
 use crate::state::Block;
 use crate::storage::{Message, Payload, SendInfo, Ticket};
 
+/// A handler with no more messages than this always drops them at once.
+const FEW_MESSAGES: usize = 32;
+
 impl Engine {
     /// Queues `closure` once `pack` has erased its type, or gives it back.
     #[inline(always)]
@@ -19,14 +22,30 @@ impl Engine {
         pack: impl FnOnce(F) -> Payload,
     ) -> Result<Ticket, SendError<F>> {
         let mut queue = self.queue.borrow_mut();
-        match queue.post(when) {
-            Ok((ticket, date, message)) => {
-                message.write(Message { origin: Location::caller(), payload: pack(closure) });
-                drop(queue);
-                if self.monitor.is_on() {
-                    self.note_post(ticket, date);
-                }
-                Ok(ticket)
+        if !queue.prepare_for_post() {
+            drop(queue);
+            return self.post_through_inbox(when, closure, pack);
+        }
+        let (ticket, date, message) = queue.post(when);
+        message.write(Message { origin: Location::caller(), payload: pack(closure) });
+        drop(queue);
+        if self.monitor.is_on() {
+            self.note_post(ticket, date);
+        }
+        Ok(ticket)
+    }
+
+    #[cold]
+    #[track_caller]
+    fn post_through_inbox<F>(
+        &self,
+        when: When,
+        closure: F,
+        pack: impl FnOnce(F) -> Payload,
+    ) -> Result<Ticket, SendError<F>> {
+        match self.shared.reserve(when) {
+            Ok(reservation) => {
+                Ok(reservation.send(self.queue.borrow().store.pack(pack(closure))).ticket())
             }
             Err(reason) => Err(SendError { reason, value: closure }),
         }
@@ -61,6 +80,9 @@ impl Engine {
         let removed = {
             let mut queue = self.queue.borrow_mut();
             queue.receive();
+            if queue.is_behind() && !queue.store.holds(ticket) && self.shared.is_pending(ticket) {
+                queue.receive_all();
+            }
             queue.remove(ticket)
         };
         self.shared.notify_if_parked();
@@ -68,6 +90,14 @@ impl Engine {
             self.monitor.end_barrier(ticket);
         }
         removed.is_some_and(|removed| removed.was_live)
+    }
+
+    /// Drops a message that this thread has withdrawn, at once unless it is deep in the inbox.
+    pub(crate) fn remove_withdrawn(&self, ticket: Ticket) {
+        self.cancel(ticket);
+        if self.queue.borrow().is_behind() {
+            self.shared.report_withdrawal(ticket);
+        }
     }
 
     #[track_caller]
@@ -83,24 +113,30 @@ impl Engine {
         self.change_registry(|registry| registry.push_block(modes, block));
     }
 
-    /// Ends a handler, and drops its callback and its messages.
+    /// Ends a handler, and drops its callback and its messages. If frames or a host may be waiting
+    /// and the messages are many, housekeeping drops them.
     pub(crate) fn close_handler(&self, handler: HandlerId) {
         let mut queue = self.queue.borrow_mut();
         queue.receive();
         let callback = queue.handlers.replace_callback(handler, None);
-        let tickets = queue.handlers.sent_before(handler, u64::MAX);
+        if queue.is_sliced && queue.handlers.pending(handler) > FEW_MESSAGES {
+            drop(queue);
+            self.remove_all(handler);
+            return drop(callback);
+        }
+        let tickets: Vec<_> = queue.handlers.sent_from(handler, 0).map(|(_, it)| it).collect();
         let messages: Vec<_> = tickets.into_iter().filter_map(|sent| queue.remove(sent)).collect();
         drop(queue);
         drop((messages, callback));
     }
 
-    /// The handler's pending messages, oldest first, among some that are gone.
+    /// The handler's pending messages that no removal matches, oldest first, among some that are gone.
     ///
     /// They are fetched a few at a time, so that a search which ends early costs little, and the
     /// queue is not borrowed between them.
     pub(crate) fn sent_to(&self, handler: HandlerId) -> impl Iterator<Item = Ticket> {
         const AT_A_TIME: usize = 32;
-        self.drain_inbox();
+        self.prepare_for_query();
         let (mut from, end) = (0, self.queue.borrow().next_serial());
         let fetch = move || {
             let queue = self.queue.borrow();
@@ -109,12 +145,19 @@ impl Engine {
             from = some.last()?.0 + 1;
             Some(some)
         };
-        std::iter::from_fn(fetch).flatten().map(|(_, ticket)| ticket)
+        std::iter::from_fn(fetch).flatten().map(move |(serial, ticket)| {
+            self.finish_removals_for((handler, serial, ticket));
+            ticket
+        })
     }
 
-    /// Whether the message is pending and passes the test. It is out of its slot meanwhile, so the
-    /// test may do anything to the queue.
-    pub(crate) fn matches(&self, ticket: Ticket, test: impl FnOnce(&mut Payload) -> bool) -> bool {
+    /// Tests the message, if it is pending. It is out of its slot meanwhile, so the test may do
+    /// anything to the queue.
+    pub(crate) fn test_message(
+        &self,
+        ticket: Ticket,
+        test: impl FnOnce(&mut Payload) -> bool,
+    ) -> Option<bool> {
         let swap = |payload: &mut Payload| {
             if let Some(message) = self.queue.borrow_mut().store.message(ticket) {
                 std::mem::swap(&mut message.payload, payload);
@@ -123,21 +166,11 @@ impl Engine {
         let mut payload = Payload::EMPTY;
         swap(&mut payload);
         if payload.is_empty() {
-            return false;
+            return None;
         }
         // Another thread's predicate would miss it while it is out.
-        let _busy = self.defer_commands();
+        let _busy = self.pause_housekeeping();
         let mut payload = scopeguard::guard(payload, |mut payload| swap(&mut payload));
-        self.runs.without_runs(|| test(&mut payload))
-    }
-
-    /// Removes those of the messages that are pending and pass the test, and counts them.
-    pub(crate) fn remove_matching(
-        &self,
-        tickets: impl IntoIterator<Item = Ticket>,
-        test: &mut dyn FnMut(&mut Payload) -> bool,
-    ) -> usize {
-        let removed = |&ticket: &Ticket| self.matches(ticket, &mut *test) && self.cancel(ticket);
-        tickets.into_iter().filter(removed).count()
+        Some(self.runs.without_runs(|| test(&mut payload)))
     }
 }

@@ -6,12 +6,14 @@
 
 mod commands;
 mod descriptors;
+mod housekeeping;
 mod items;
 mod messages;
 mod snapshot;
 mod tasks;
 
 use std::cell::{Ref, RefCell};
+use std::mem::ManuallyDrop;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
@@ -22,11 +24,14 @@ use crate::base::sync::thread_local;
 use crate::base::{Clock, Error, Mode, Origin};
 use crate::queue::Queue;
 use crate::shared::Shared;
-use crate::state::{Host, Jobs, Monitor, Poller, Registry, Role, Runs, Schedule, Tasks};
+use crate::state::{
+    Host, Housekeeping, Jobs, Monitor, Poller, Registry, Role, Runs, Schedule, Tasks,
+};
 use crate::storage::Store;
 
 thread_local! {
-    static CURRENT: RefCell<Weak<Engine>> = RefCell::default();
+    // With no destructor, it outlasts the thread-locals whose destructors may run the loop.
+    static CURRENT: ManuallyDrop<RefCell<Weak<Engine>>> = ManuallyDrop::default();
 }
 
 pub(crate) struct Engine {
@@ -35,6 +40,7 @@ pub(crate) struct Engine {
     pub(crate) registry: RefCell<Registry>,
     pub(crate) tasks: Tasks,
     pub(crate) jobs: Jobs,
+    pub(crate) housekeeping: Housekeeping,
     pub(crate) host: Host,
     /// Dropped after the registry, whose descriptors it names, and after the queue, whose senders
     /// may notify it.
@@ -58,6 +64,7 @@ impl Engine {
             registry: RefCell::new(Registry::new()),
             tasks: Tasks::default(),
             jobs: Jobs::new(shared.clone()),
+            housekeeping: Housekeeping::default(),
             host: Host::new(backend.notifier()),
             poller: Poller::new(backend),
             monitor: Monitor::new(shared.clone()),
@@ -65,9 +72,14 @@ impl Engine {
             shared,
             _mark: LoopThreadMark::new(),
         });
-        // It fails only in a thread's last destructors, and the loop works without.
-        _ = CURRENT.try_with(|current| current.replace(Rc::downgrade(&engine)));
+        engine.make_current();
         Ok(engine)
+    }
+
+    /// Where the system keeps thread-locals under keys, as Android does, an ending thread clears
+    /// even one with no destructor. So each run calls this too.
+    pub(crate) fn make_current(self: &Rc<Self>) {
+        _ = CURRENT.try_with(|current| current.replace(Rc::downgrade(self)));
     }
 
     pub(crate) fn current() -> Option<Rc<Self>> {
@@ -110,6 +122,12 @@ impl Engine {
         &self.monitor
     }
 
+    /// The error from `fail`, once the outermost run has ended.
+    #[inline]
+    pub(crate) fn take_failure(&self) -> Result<(), Error> {
+        if self.runs.depth() == 0 { self.shared.take_failure() } else { Ok(()) }
+    }
+
     /// The innermost run's mode, if that serves no messages.
     pub(crate) fn current_private_mode(&self) -> Option<Mode> {
         let registry = self.registry();
@@ -120,7 +138,13 @@ impl Engine {
 
 impl Drop for Engine {
     fn drop(&mut self) {
-        // First, so that the destructors below find the loop gone.
+        // Nothing else would let go of this allocation. A forked child may have a newer loop.
+        _ = CURRENT.try_with(|current| {
+            if current.borrow().strong_count() == 0 {
+                current.take();
+            }
+        });
+        // So that the destructors below find the loop gone.
         self.queue.get_mut().store.disconnect();
         self.shared.capacity_waiters.wake_all();
         let _items = self.registry.get_mut().remove_all();

@@ -74,7 +74,7 @@ impl Engine {
             let reason = builder.once_due(due, reason);
             builder.add(Work { kind: Kind::Message, origin, due, reason }, WorkModes::Common);
         });
-        let is_idle_pass_owed = self.runs.is_idle_pass_owed.get();
+        let is_idle_pass_owed = self.runs.wants_idle_pass();
         builder.add_all(registry.items(), |builder, item| {
             if let Some(work) = builder.work_of(item, are_jobs_held, is_idle_pass_owed) {
                 builder.add(work, WorkModes::Of(item));
@@ -118,7 +118,7 @@ impl Builder<'_> {
 
     fn add_task(&mut self, task: &Spawned, wakes: &Wakes) {
         let (due, reason) = match wakes.get(&task.waker.waker.data()) {
-            _ if task.is_woken => (task.cause.at, Reason::Busy),
+            _ if task.queue.is_some() => (task.cause.at, Reason::Busy),
             Some(&due) => (due, Reason::Busy),
             None if task.is_at_gate => {
                 (Time::NEVER, if self.scene.is_some() { Reason::Scene } else { Reason::Busy })

@@ -8,7 +8,10 @@ use crate::base::sync::Ordering;
 use crate::base::{ModeId, Origin, TaskKey, Time};
 use crate::ring::Kind;
 use crate::shared::{Command, Wakeup};
-use crate::state::{LocalFuture, Role, Schedule, TaskWaker, WakerState};
+use crate::state::{LocalFuture, Role, Schedule, TaskQueue, TaskWaker, WakerState};
+
+/// Waking alarms and setting aside the tasks of other modes stop after this many, to be continued.
+const AT_A_TIME: usize = 256;
 
 impl Wake for WakerState {
     fn wake(self: Arc<Self>) {
@@ -16,10 +19,8 @@ impl Wake for WakerState {
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        if let Some(engine) = Engine::local(&self.shared) {
-            let turn = engine.queue.borrow_mut().turn_after_all_sent();
-            engine.wake_task(self.task(), turn);
-        } else if !self.is_sent.swap(true, Ordering::AcqRel) {
+        let is_queued = Engine::local(&self.shared).is_some_and(|it| it.wake_task_now(self.task()));
+        if !is_queued && !self.is_sent.swap(true, Ordering::AcqRel) {
             self.shared.command(Wakeup::Waking, Command::Wake(self.task()));
         }
     }
@@ -27,28 +28,68 @@ impl Wake for WakerState {
 
 impl Engine {
     pub(crate) fn spawn(&self, future: LocalFuture, origin: Origin) -> TaskKey {
+        let key = self.add_task(future, origin);
         let turn = self.queue.borrow_mut().turn_after_all_sent();
-        self.spawn_in_turn(future, origin, turn)
-    }
-
-    #[inline]
-    pub(super) fn spawn_in_turn(&self, future: LocalFuture, origin: Origin, turn: u64) -> TaskKey {
-        let key = self.tasks.insert(future, origin, || {
-            let state = Arc::new(WakerState::new(self.shared.clone()));
-            TaskWaker { waker: state.clone().into(), state }
-        });
-        self.wake_task(key, turn);
+        match turn {
+            Some(turn) => self.wake_task(key, TaskQueue::Ordinary, turn),
+            None => self.shared.command(Wakeup::Waking, Command::Wake(key)),
+        }
         key
     }
 
     #[inline]
-    pub(super) fn wake_task(&self, key: TaskKey, turn: u64) {
-        self.tasks.wake(key, turn, || self.monitor.cause());
+    pub(super) fn add_task(&self, future: LocalFuture, origin: Origin) -> TaskKey {
+        self.tasks.insert(future, origin, || {
+            let state = Arc::new(WakerState::new(self.shared.clone()));
+            TaskWaker { waker: state.clone().into(), state }
+        })
+    }
+
+    /// Returns false if the wake has to go through the inbox, to follow what is still there.
+    #[inline]
+    fn wake_task_now(&self, key: TaskKey) -> bool {
+        let turn = self.queue.borrow_mut().turn_after_all_sent();
+        match (self.runs.role(), turn) {
+            (Role::Event(queue), turn) => self.wake_task(key, queue, turn.unwrap_or(0)),
+            (_, Some(turn)) => self.wake_task(key, TaskQueue::Ordinary, turn),
+            (_, None) => return false,
+        }
+        true
     }
 
     #[inline]
-    pub(crate) fn first_woken_task(&self, mode: ModeId) -> Option<(u64, TaskKey)> {
-        self.tasks.first_woken(&self.registry, mode)
+    pub(super) fn wake_task(&self, key: TaskKey, queue: TaskQueue, turn: u64) {
+        self.tasks.wake(key, queue, turn, || self.monitor.cause());
+    }
+
+    #[inline]
+    pub(crate) fn first_woken_task(
+        &self,
+        mode: ModeId,
+        queue: TaskQueue,
+    ) -> Option<(u64, TaskKey)> {
+        self.tasks.first_woken(&self.registry, mode, queue, |held| {
+            let must_stop = held == AT_A_TIME && self.queue.borrow().is_sliced;
+            self.housekeeping.is_late.update(|is_late| is_late || must_stop);
+            !must_stop
+        })
+    }
+
+    pub(crate) fn has_woken_task(&self, mode: ModeId) -> bool {
+        let has = |queue| {
+            self.tasks.woken_count(queue) > 0 && self.first_woken_task(mode, queue).is_some()
+        };
+        TaskQueue::ALL.into_iter().any(has)
+    }
+
+    /// Whether the thread is in the poll of an urgent task.
+    pub(crate) fn is_in_urgent_task(&self) -> bool {
+        self.runs.role() == Role::Future && self.tasks.is_urgent.get()
+    }
+
+    /// Counts an operation that may always be ready. Returns false if the task must yield instead.
+    pub(crate) fn spend_budget(&self) -> bool {
+        self.runs.role() != Role::Future || self.tasks.spend_budget(&self.shared.clock)
     }
 
     /// Polls the task that [`Engine::first_woken_task`] has just named.
@@ -58,12 +99,13 @@ impl Engine {
         let end = scopeguard::guard((), |()| _ = self.cancel_task(key));
         let mut context = Context::from_waker(&waker.waker);
         let schedule = || Schedule::at_once(Kind::Task, self.tasks.read(|all| all[key].cause));
-        let polled = future.as_mut();
-        // Inside tokio's `block_on`, only a return to it would refill its budget of operations.
         #[cfg(feature = "tokio")]
-        let polled = tokio::task::coop::unconstrained(polled);
-        let poll = || std::pin::pin!(polled).poll(&mut context);
-        self.tasks.is_at_gate.set(false);
+        let poll = || {
+            let must_yield = self.queue.borrow().is_sliced;
+            self.tasks.tokio.poll(future.as_mut(), &mut context, must_yield)
+        };
+        #[cfg(not(feature = "tokio"))]
+        let poll = || future.as_mut().poll(&mut context);
         let poll = self.call_out(origin, Role::Future, schedule, poll);
         drop(waker);
         let ended = if poll.is_pending() { self.tasks.end_poll(key, future) } else { Some(future) };
@@ -83,8 +125,9 @@ impl Engine {
         keys.into_iter().for_each(|key| _ = self.cancel_task(key));
     }
 
+    /// Wakes the futures whose time has come, as far as their queue has room.
     pub(crate) fn wake_due_alarms(&self, now: Time) {
-        loop {
+        for _ in self.tasks.woken_count(TaskQueue::Timer)..AT_A_TIME {
             let first = self.registry().first_alarm();
             if first.0 > now {
                 return;
@@ -92,7 +135,7 @@ impl Engine {
             let waker = self.registry.borrow_mut().remove_alarm(first);
             // The task has been due since the alarm's date, however late the loop is.
             self.monitor.acting_on(self.monitor.cause_at(first.0), || {
-                waker.into_iter().for_each(Waker::wake)
+                self.runs.waking_into(TaskQueue::Timer, || waker.into_iter().for_each(Waker::wake))
             });
         }
     }

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use super::pace::Progress;
 use super::run::Running;
 use crate::base::{TaskKey, Time};
 use crate::queue::{Dequeued, Entry, Queue};
 use crate::ring::Kind;
-use crate::shared::{Control, Quit, Wakeup};
-use crate::state::{Role, Schedule};
+use crate::shared::{Control, Wakeup};
+use crate::state::{Role, Schedule, Step, TaskQueue};
 use crate::storage::{SendInfo, SlotId};
 
 /// A batch ends to poll the mode's descriptors after this long, or this many messages.
@@ -15,6 +16,8 @@ pub(super) const POLL_PERIOD: Duration = Duration::from_millis(1);
 const POLL_MESSAGES: u32 = 1024;
 /// A batch polls at most this many tasks, so that a future that wakes itself starves nothing.
 const MAX_POLLS: usize = 128;
+/// After this many urgent messages and polls in a row, an ordinary one has a turn.
+const MAX_URGENT_STREAK: u32 = 64;
 /// How many newer messages may push ahead of those that a run with a zero limit has to take.
 const MAX_OVERTAKERS: u32 = 1024;
 
@@ -53,38 +56,63 @@ pub(super) struct Batch {
     pub(super) polled_task: bool,
 }
 
+/// What a batch serves next.
+enum Next {
+    Task(TaskKey),
+    /// It has left the order, and must be taken from its slot.
+    Message(SlotId),
+}
+
 impl Running<'_> {
     #[inline(never)]
     pub(super) fn dispatch_batch(&mut self) -> Batch {
         let engine = self.engine;
         let control: &Control = &engine.shared.control;
         let serves_messages = self.serves_messages();
+        let (mut batch, mut bounds, mut next) = (Batch::default(), None, Dequeued::BLANK);
+        // Or an urgent message in the inbox would wait for the first ordinary one.
+        self.housekeep_if_asked();
+        if self.pace.is_on && self.has_batch() && !self.may_call(&mut Progress::of(Step::Batch)) {
+            return batch;
+        }
         let mut backlog = self.has_zero_limit().then(|| Backlog {
             due_by: self.read_clock(),
             sent_before: engine.queue.borrow().next_serial(),
             overtakers: 0,
         });
-        let mut polls_left = if backlog.is_some() { engine.tasks.woken_count() } else { MAX_POLLS };
-        let (mut batch, mut bounds, mut next) = (Batch::default(), None, Dequeued::BLANK);
+        let woken = |queue| engine.tasks.woken_count(queue);
+        let mut polls_left = match backlog {
+            Some(_) => woken(TaskQueue::Ordinary) + woken(TaskQueue::Urgent),
+            None => MAX_POLLS,
+        };
+        let streak = &engine.runs.urgent_streak;
         loop {
-            if engine.tasks.woken_count() > 0
+            if self.has_urgent()
+                && streak.get() < MAX_URGENT_STREAK
+                && let Some(urgent) = self.pick_urgent(backlog.as_ref(), polls_left > 0)
+            {
+                streak.update(|count| count + 1);
+                polls_left -= usize::from(matches!(urgent, Next::Task(_)));
+                self.serve_next(urgent, &mut batch);
+            } else if woken(TaskQueue::Ordinary) > 0
                 && (polls_left > 0 || backlog.is_none())
                 && let Some(task) = self.task_in_turn()
             {
                 if polls_left == 0 {
                     return batch;
                 }
+                streak.set(0);
                 polls_left -= 1;
                 batch.polled_task = true;
                 engine.poll_task(task);
-            } else if !(serves_messages && self.take_next(control, backlog.as_mut(), &mut next)) {
-                return batch;
-            } else if next.was_live {
-                batch.ran_message = true;
+            } else if serves_messages && self.take_next(control, backlog.as_mut(), &mut next) {
+                streak.set(0);
+                batch.ran_message |= next.was_live;
                 self.dispatch(&mut next);
+            } else if streak.replace(0) == MAX_URGENT_STREAK {
+                continue;
             } else {
-                // Another thread cancelled it at the last moment.
-                next = Dequeued::BLANK;
+                return batch;
             }
             if self.must_end_batch(control, &mut bounds) {
                 return batch;
@@ -92,14 +120,68 @@ impl Running<'_> {
         }
     }
 
+    fn has_batch(&self) -> bool {
+        self.first_task(TaskQueue::Ordinary).or(self.first_task(TaskQueue::Urgent)).is_some()
+            || self.serves_messages() && {
+                let mut queue = self.engine.queue.borrow_mut();
+                queue.receive();
+                queue.has_due_message()
+            }
+    }
+
+    #[inline]
+    fn has_urgent(&self) -> bool {
+        self.engine.tasks.woken_count(TaskQueue::Urgent) > 0
+            || self.engine.queue.borrow().has_urgent()
+    }
+
+    /// Serves urgent messages and tasks between the calls of another step. Returns whether any ran.
+    pub(super) fn serve_urgent(&mut self) -> bool {
+        let (mut progress, mut batch) = (Progress::of(Step::Batch), Batch::default());
+        for _ in 0..MAX_URGENT_STREAK {
+            if !(self.has_urgent() && self.may_call(&mut progress)) {
+                break;
+            }
+            let Some(next) = self.pick_urgent(None, true) else { break };
+            self.serve_next(next, &mut batch);
+        }
+        self.engine.monitor.forget_time();
+        batch.ran_message || batch.polled_task
+    }
+
+    /// The urgent message or task that has waited longest.
+    #[cold]
+    fn pick_urgent(&self, backlog: Option<&Backlog>, may_poll: bool) -> Option<Next> {
+        // A removal that has been sent must be known before any message is picked.
+        self.engine.queue.borrow_mut().receive();
+        let first_task = || self.first_task(TaskQueue::Urgent).filter(|_| may_poll);
+        let end = backlog.map_or(u64::MAX, |backlog| backlog.sent_before);
+        let end = first_task().map_or(end, |(turn, _)| turn.min(end));
+        let message = self.serves_messages().then(|| self.pick(true, |_, next| next.serial < end));
+        message
+            .flatten()
+            .map(Next::Message)
+            .or_else(|| first_task().map(|(_, task)| Next::Task(task)))
+    }
+
+    fn serve_next(&mut self, next: Next, batch: &mut Batch) {
+        match next {
+            Next::Task(task) => {
+                batch.polled_task = true;
+                self.engine.poll_task(task);
+            }
+            Next::Message(slot) => {
+                let mut dequeued = Dequeued::BLANK;
+                self.engine.queue.borrow_mut().take(slot, &mut dequeued);
+                batch.ran_message |= dequeued.was_live;
+                self.dispatch(&mut dequeued);
+            }
+        }
+    }
+
     /// The mode's first woken task, unless a due message was sent before it woke.
     fn task_in_turn(&self) -> Option<TaskKey> {
-        if self.engine.is_quitting()
-            && self.engine.shared.control.requested_quit() == Some(Quit::DropAll)
-        {
-            return None;
-        }
-        let (turn, task) = self.engine.first_woken_task(self.mode)?;
+        let (turn, task) = self.first_task(TaskQueue::Ordinary)?;
         let is_behind =
             self.serves_messages() && self.engine.queue.borrow_mut().is_due_before(turn);
         (!is_behind).then_some(task)
@@ -129,21 +211,55 @@ impl Running<'_> {
         if backlog.is_none() {
             engine.queue.borrow_mut().let_senders_get_ahead();
         }
-        engine.drain_inbox();
+        self.housekeep().then_some(())?;
         let first_task = if backlog.is_none() && !engine.is_quitting() {
-            engine.first_woken_task(self.mode)
+            engine.first_woken_task(self.mode, TaskQueue::Ordinary)
         } else {
             None
         };
-        engine.queue.borrow_mut().pick(|queue, next| {
-            // Draining the inbox may have woken a task whose turn comes first.
+        self.pick(false, |queue, next| {
+            // Housekeeping may have woken a task whose turn comes first.
             first_task.is_none_or(|(turn, _)| queue.next_precedes(turn))
                 && backlog.is_none_or(|backlog| backlog.admits(queue, next))
         })
     }
 
+    /// Takes the first urgent or the first other message out of the order, if it is due, no removal
+    /// matches it and `accept` agrees.
+    fn pick(&self, is_urgent: bool, accept: impl FnOnce(&Queue, Entry) -> bool) -> Option<SlotId> {
+        let (engine, mut allowance) = (self.engine, None);
+        loop {
+            let first = engine.queue.borrow_mut().first_due(is_urgent);
+            let Some((entry, head)) = first else {
+                if engine.queue.borrow().is_known() {
+                    return None;
+                }
+                let has_time = allowance.get_or_insert_with(|| self.allowance(1)).has_time();
+                engine.housekeeping.is_late.update(|is_late| is_late || !has_time);
+                has_time.then(|| engine.queue.borrow_mut().settle())?;
+                continue;
+            };
+            if engine.needs_housekeeping() {
+                let allowance = allowance.get_or_insert_with(|| self.allowance(1));
+                if !engine.clear_for_dispatch(entry, allowance) {
+                    allowance.has_time().then_some(())?;
+                    // A predicate takes any time, and one sent meanwhile covers this message too.
+                    engine.queue.borrow_mut().receive();
+                    continue;
+                }
+            }
+            let mut queue = engine.queue.borrow_mut();
+            accept(&queue, entry).then(|| queue.pop(head))?;
+            return Some(entry.slot);
+        }
+    }
+
     #[inline(always)]
     fn dispatch(&mut self, dequeued: &mut Dequeued) {
+        if !dequeued.was_live {
+            // Another thread cancelled it at the last moment, or its handler is gone.
+            return *dequeued = Dequeued::BLANK;
+        }
         let (engine, payload, slot) = (self.engine, &mut dequeued.message.payload, dequeued.slot);
         let schedule = || {
             let SendInfo { cause, due } = engine.queue.borrow_mut().store.send_info(slot);
@@ -161,7 +277,13 @@ impl Running<'_> {
     #[inline]
     fn must_end_batch(&mut self, control: &Control, known: &mut Option<Bounds>) -> bool {
         if control.needs_drain() {
-            self.engine.drain_inbox();
+            let has_time = self.housekeep_if_asked();
+            let is_late = self.engine.housekeeping.is_late.get();
+            if !has_time
+                || is_late && self.engine.shared.clock.has_reached(self.polled_at.plus(POLL_PERIOD))
+            {
+                return true;
+            }
         }
         let revision = self.engine.registry().revision();
         let bounds = match *known {
@@ -189,6 +311,8 @@ impl Running<'_> {
         };
         if !self.has_zero_limit() {
             bounds.time = bounds.time.min(self.deadline);
+        } else if self.pace.is_on {
+            bounds.time = bounds.time.min(self.pace.end.plus(Duration::from_nanos(1)));
         }
         // Jobs that a scene holds look at the gate as often as descriptors are polled.
         if registry.has_descriptors(self.mode) || self.engine.jobs.is_waiting() {
@@ -196,7 +320,10 @@ impl Running<'_> {
             bounds.time = bounds.time.min(overdue);
             bounds.messages_since_poll = POLL_MESSAGES - 1;
         }
-        if self.settings.once || registry.has_pending(self.mode, Wakeup::Quiet) {
+        let has_prompt_task = [TaskQueue::Descriptor, TaskQueue::Timer, TaskQueue::Frame]
+            .into_iter()
+            .any(|queue| self.engine.tasks.woken_count(queue) > 0);
+        if self.settings.once || has_prompt_task || registry.has_pending(self.mode, Wakeup::Quiet) {
             bounds.messages_since_poll = 0;
         }
         bounds

@@ -4,11 +4,13 @@
 //! [`Running`].
 
 mod batch;
-mod poll;
+mod descriptors;
+mod pace;
 mod run;
 mod serve;
 mod sleep;
 mod slices;
+mod tasks;
 mod turn;
 
 pub(crate) use run::run_engine;

@@ -1,15 +1,18 @@
 //! A run, and the pass that it repeats.
 
 use std::panic::Location;
+use std::rc::Rc;
 
+use super::pace::Pace;
 use super::sleep::RemovalCounts;
 use crate::base::{
-    Activity, CauseInfo, Context, Error, MAX_NESTED_RUNS, ModeId, Origin, Outcome, Run, Time, Until,
+    Activity, CauseInfo, Context, Error, MAX_NESTED_RUNS, ModeId, Origin, Outcome, Run, SLICE,
+    Time, Until,
 };
 use crate::engine::Engine;
 use crate::ring::Kind;
 use crate::shared::Wakeup;
-use crate::state::{InnermostRun, Role, Schedule};
+use crate::state::{InnermostRun, Role, Schedule, Step};
 
 /// One run in progress.
 pub(super) struct Running<'a> {
@@ -26,33 +29,39 @@ pub(super) struct Running<'a> {
     pub(super) removal_counts: RemovalCounts,
     /// Whether a host's turn has come to the point where a run would sleep.
     pub(super) is_drained: bool,
+    pub(super) pace: Pace,
 }
 
 #[track_caller]
 pub(crate) fn run_engine<'a>(
-    engine: &'a Engine,
+    engine: &'a Rc<Engine>,
     context: Context<'a>,
     settings: Run,
 ) -> Result<Outcome, Error> {
-    let run = Running::new(engine, context, settings)?;
+    let mut run = Running::new(engine, context, settings)?;
     scopeguard::defer! { if engine.runs.depth() == 0 { engine.host.recall() } }
-    let outcome = match run {
-        Some(mut run) => run.run()?,
+    let outcome = match &mut run {
+        Some(run) => run.run()?,
         None if engine.is_quitting() => Outcome::Quit,
         None => Outcome::Finished,
     };
     if engine.runs.depth() == 0 {
+        engine.shared.set_behind_on_drops(false);
         // A run may end, or never sleep at all, just after a burst.
-        while engine.queue.borrow_mut().trim() {}
+        let end = match run {
+            Some(run) if run.pace.is_on => engine.shared.clock.now().plus(SLICE / 2),
+            _ => Time::NEVER,
+        };
+        while engine.queue.borrow_mut().trim() && !engine.shared.clock.has_reached(end) {}
     }
-    Ok(outcome)
+    engine.take_failure().map(|()| outcome)
 }
 
 impl<'a> Running<'a> {
     /// Returns none for a mode that has never had anything in it.
     #[track_caller]
     pub(super) fn new(
-        engine: &'a Engine,
+        engine: &'a Rc<Engine>,
         context: Context<'a>,
         settings: Run,
     ) -> Result<Option<Self>, Error> {
@@ -69,7 +78,15 @@ impl<'a> Running<'a> {
             // The last turn left it parked.
             engine.queue.borrow().store.unpark();
         }
-        engine.drain_inbox();
+        engine.make_current();
+        if settings.until == Until::Drained && engine.runs.depth() == 0 {
+            // From now on, the host's own frames may be waiting between turns.
+            engine.queue.borrow_mut().is_sliced = true;
+        }
+        // A block that is still in the inbox may be the first thing that its mode has.
+        if engine.registry().find_mode(settings.mode).is_none() {
+            engine.drain_inbox();
+        }
         let (mode, origin) = (engine.registry().find_mode(settings.mode), Location::caller());
         Ok(mode.map(|mode| Self {
             engine,
@@ -82,20 +99,30 @@ impl<'a> Running<'a> {
             messages_since_poll: 0,
             removal_counts: RemovalCounts::of(engine, mode),
             is_drained: false,
+            pace: Pace::OFF,
         }))
     }
 
     pub(super) fn run(&mut self) -> Result<Outcome, Error> {
+        let engine = self.engine;
         #[cfg(feature = "tokio")]
-        let runtime = self.engine.tasks.tokio.borrow().clone();
+        let runtime = engine.tasks.tokio.runtime.borrow().clone();
         #[cfg(feature = "tokio")]
-        let _entered = runtime.as_ref().map(|runtime| runtime.enter());
+        let _entered = (
+            runtime.as_ref().map(|runtime| runtime.enter()),
+            scopeguard::guard(engine.tasks.tokio.begin_run(), |it| engine.tasks.tokio.end_run(it)),
+        );
+        let was_sliced = engine.queue.borrow().is_sliced;
+        scopeguard::defer! { engine.queue.borrow_mut().is_sliced = was_sliced }
+        self.update_pacing();
+        self.housekeep();
+
         let outcome = if self.has_quit() {
             Outcome::Quit
         } else if self.is_finished() {
             Outcome::Finished
         } else if self.engine.monitor.is_on() {
-            let (engine, origin, mode) = (self.engine, self.origin, self.settings.mode);
+            let (origin, mode) = (self.origin, self.settings.mode);
             let schedule = || Schedule::undated(Kind::Run, CauseInfo::NONE);
             engine
                 .monitor
@@ -136,8 +163,10 @@ impl<'a> Running<'a> {
         if self.is_stopped() {
             return Ok(Outcome::Stopped);
         }
+        self.start_pacing();
         loop {
             if let Some(outcome) = self.pass()? {
+                self.end_pacing();
                 return Ok(outcome);
             }
             self.removal_counts = RemovalCounts::of(self.engine, self.mode);
@@ -146,13 +175,15 @@ impl<'a> Running<'a> {
 
     fn pass(&mut self) -> Result<Option<Outcome>, Error> {
         self.engine.shared.control.start_listening();
+        self.update_pacing();
         self.notify_observers(Activity::BeforeTimers);
         self.notify_observers(Activity::BeforeSources);
-        self.do_blocks();
+        self.finish_housekeeping();
+        self.do_blocks(Step::Blocks);
 
         let mut handled = self.serve_sources();
         if handled {
-            self.do_blocks();
+            self.do_blocks(Step::BlocksAfterSources);
         }
         let batch = self.dispatch_batch();
         self.engine.monitor.forget_time();
@@ -160,7 +191,9 @@ impl<'a> Running<'a> {
         let idled = !handled && self.run_idle_handlers();
         handled |= batch.polled_task;
         let sliced = self.run_slice(handled || idled);
-        let polls = handled || idled || sliced || self.has_expired();
+        let has_left_work = self.pace.was_cut || self.engine.housekeeping.is_late.get();
+        let polls =
+            handled || idled || sliced || has_left_work || self.pace.handled || self.has_expired();
 
         if !polls {
             self.notify_observers(Activity::BeforeWaiting);
@@ -172,12 +205,14 @@ impl<'a> Running<'a> {
         }
 
         handled |= self.serve(ready);
-        self.do_blocks();
+        self.do_blocks(Step::LastBlocks);
+        handled |= self.pace.handled;
+        self.reset_pacing()?;
         Ok(self.outcome(handled))
     }
 
     fn outcome(&self, handled: bool) -> Option<Outcome> {
-        self.engine.drain_inbox_if_asked();
+        self.housekeep_if_asked();
         if self.has_quit() {
             Some(Outcome::Quit)
         } else if self.settings.once && handled {
@@ -226,13 +261,17 @@ impl<'a> Running<'a> {
         if registry.mode(self.mode).keep_alive > 0 || registry.has_block(self.mode, Wakeup::Quiet) {
             return false;
         }
+        if self.engine.queue.borrow().command_count() > 0 {
+            // One of them may bring a block or a task.
+            return false;
+        }
         let has_common_work = self.serves_messages()
             && (self.engine.tasks.has_common() || self.engine.queue.borrow_mut().has_messages());
         !(has_common_work || registry.has_free_idle_handler(self.mode) && self.is_idle_pass_due())
     }
 
     pub(super) fn is_idle_pass_due(&self) -> bool {
-        self.engine.runs.is_idle_pass_owed.get()
+        self.engine.runs.wants_idle_pass()
             && !self.engine.is_quitting()
             && self.serves_messages()
             && self.engine.queue.borrow_mut().is_idle()

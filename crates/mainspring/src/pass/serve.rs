@@ -3,14 +3,17 @@
 //! Each lists its items first, and checks each again at its turn, since an earlier callback may
 //! have changed anything. What follows a callback is deferred, so that it follows a panic too.
 
+use super::pace::Progress;
 use super::run::Running;
 use super::sleep::Found;
-use crate::backend::{Event, Readiness};
-use crate::base::{Activity, Interest, ItemKey, Origin, Time};
+use crate::base::{Activity, ItemKey, Origin, Time};
 use crate::engine::Engine;
 use crate::ring::Kind;
 use crate::shared::Wakeup;
-use crate::state::{Callback, FrameTiming, Item, ItemKind, ModeIndex, Role, Schedule};
+use crate::state::{Callback, FrameTiming, Item, ItemKind, Role, Schedule, Step, TaskQueue};
+
+/// How many items a step of a paced run lists. The rest wait for the next pass.
+const LISTED: usize = 1024;
 
 impl Running<'_> {
     #[inline]
@@ -22,20 +25,22 @@ impl Running<'_> {
 
     fn call_observers(&mut self, activity: Activity) {
         let engine = self.engine;
-        self.for_each(
-            |mode, list| list.extend(mode.observers.keys()),
-            |run, key| {
-                let ((callback, once), origin) = run.prepare(key, |item| match &item.kind {
-                    ItemKind::Observer(observer) if observer.activities & activity.bit() != 0 => {
-                        Some((observer.callback.clone(), observer.once))
-                    }
-                    _ => None,
-                })?;
+        // Observers mark a point of the pass, so nothing comes between them.
+        let mut list = engine.runs.take_list();
+        list.extend(engine.registry().mode(self.mode).observers.keys());
+        for &key in &list {
+            let observer = self.prepare(key, |item| match &item.kind {
+                ItemKind::Observer(observer) if observer.activities & activity.bit() != 0 => {
+                    Some((observer.callback.clone(), observer.once))
+                }
+                _ => None,
+            });
+            if let Some(((callback, once), origin)) = observer {
                 scopeguard::defer! { if once { engine.cancel_item(key); } }
-                run.call_passive(key, origin, &callback, activity);
-                Some(())
-            },
-        );
+                self.call_passive(key, origin, &callback, activity);
+            }
+        }
+        engine.runs.recycle_list(list);
     }
 
     /// Returns whether any ran.
@@ -44,33 +49,43 @@ impl Running<'_> {
             return false;
         }
         let engine = self.engine;
-        engine.runs.is_idle_pass_owed.set(false);
-        self.for_each(
-            |mode, list| list.extend(mode.idle_handlers.keys()),
-            |run, key| {
-                let (callback, origin) = run.prepare(key, |item| match &item.kind {
-                    ItemKind::Idle(callback) => Some(callback.clone()),
-                    _ => None,
-                })?;
-                let on_panic = scopeguard::guard((), |()| {
-                    engine.runs.is_idle_pass_owed.set(true);
-                    engine.cancel_item(key);
-                });
-                run.call_passive(key, origin, &callback, ());
-                scopeguard::ScopeGuard::into_inner(on_panic);
-                Some(())
-            },
-        )
+        let first = engine.runs.next_idle_handler.take();
+        if first.is_none() {
+            engine.runs.is_idle_pass_owed.set(false);
+        }
+        let list = self.list(
+            engine.registry().mode(self.mode).idle_handlers.split_at(((), first.unwrap_or(1))).0,
+        );
+        let (any, next) = self.for_each(Step::IdleHandlers, list, Self::call_idle_handler);
+        engine.runs.next_idle_handler.set(next.map(|(_, serial)| serial));
+        any
     }
 
-    pub(super) fn do_blocks(&mut self) {
+    fn call_idle_handler(&mut self, key: ItemKey) -> Option<()> {
         let engine = self.engine;
-        engine.drain_inbox_if_asked();
+        let (callback, origin) = self.prepare(key, |item| match &item.kind {
+            ItemKind::Idle(callback) => Some(callback.clone()),
+            _ => None,
+        })?;
+        let on_panic = scopeguard::guard((), |()| {
+            engine.runs.is_idle_pass_owed.set(true);
+            engine.cancel_item(key);
+        });
+        self.call_passive(key, origin, &callback, ());
+        scopeguard::ScopeGuard::into_inner(on_panic);
+        Some(())
+    }
+
+    pub(super) fn do_blocks(&mut self, step: Step) {
+        let engine = self.engine;
+        self.housekeep_if_asked();
         if !engine.registry().has_block(self.mode, Wakeup::Quiet) {
             return;
         }
-        let mut serials = 0..engine.registry().revision() + 1;
-        loop {
+        let (mut serials, mut progress) = (0..engine.registry().revision() + 1, Progress::of(step));
+        while engine.registry().first_block(self.mode, serials.clone()).is_some()
+            && self.may_call(&mut progress)
+        {
             let next = engine.registry.borrow_mut().take_block(self.mode, serials.clone());
             let Some((serial, block)) = next else { return };
             serials.start = serial;
@@ -82,70 +97,61 @@ impl Running<'_> {
     /// Returns whether any was called.
     pub(super) fn serve_sources(&mut self) -> bool {
         let engine = self.engine;
-        engine.drain_inbox_if_asked();
+        self.housekeep_if_asked();
+        // Those that the last pass left go first, or sources that are always raised would starve them.
+        let first = engine.runs.next_source.take().unwrap_or((i64::MIN, 1));
         if engine.registry().mode(self.mode).listed_sources.is_empty() {
             return false;
         }
-        self.for_each(
-            |mode, list| list.extend(mode.listed_sources.keys()),
-            |_, key| engine.registry.borrow_mut().unlist_if_lowered(key),
-        );
+        let mut list = {
+            let registry = engine.registry();
+            let (later, earlier) = registry.mode(self.mode).listed_sources.split_at(first);
+            self.list(later.chain(earlier))
+        };
+        list.retain(|&key| !engine.registry.borrow_mut().unlist_if_lowered(key));
         let mut is_done = false;
-        self.for_each(
-            |mode, list| list.extend(mode.listed_sources.keys()),
-            |run, key| {
-                engine.registry().item_in(key, run.mode).filter(|_| !is_done)?;
-                let (callback, origin) = engine.registry.borrow_mut().update(key, |item| {
-                    let ItemKind::Source(source) = &mut item.kind else { return None };
-                    source.listed = false;
-                    source.subscription.lower().then(|| (source.callback.clone(), item.origin))
-                })??;
-                is_done = run.settings.once;
-                run.call(key, origin, &callback, ());
-                Some(())
-            },
-        )
+        let (any, next) = self.for_each(Step::Sources, list, |run, key| {
+            engine.registry().item_in(key, run.mode).filter(|_| !is_done)?;
+            let (callback, origin) = engine.registry.borrow_mut().update(key, |item| {
+                let ItemKind::Source(source) = &mut item.kind else { return None };
+                source.listed = false;
+                source.subscription.lower().then(|| (source.callback.clone(), item.origin))
+            })??;
+            is_done = run.settings.once;
+            run.call(key, origin, Role::Work, &callback, ());
+            Some(())
+        });
+        engine.runs.next_source.set(next);
+        any
     }
 
-    /// Serves what the wait found. Returns whether a descriptor was among it.
-    pub(super) fn serve(&mut self, mut found: Found) -> bool {
-        let mut handled = false;
-        for event in found.descriptors.drain(..) {
-            handled |= self.serve_descriptor(event, found.served_before).is_some();
-        }
-        self.engine.poller.recycle_events(found.descriptors);
-        if found.timers {
+    /// Serves what the wait found, and the tasks that it wakes. Returns whether a descriptor or a
+    /// task was among it.
+    pub(super) fn serve(&mut self, found: Found) -> bool {
+        let Found { descriptors, served_before, timers, frames } = found;
+        let mut handled = self.serve_urgent_descriptors(&descriptors, served_before);
+        handled |= self.serve_other_descriptors(&descriptors, served_before);
+        self.engine.poller.recycle_events(descriptors);
+        if timers {
             let now = self.read_clock();
-            let due = |mode: &ModeIndex, list: &mut Vec<_>| {
-                list.extend(mode.timers.due_by(now).map(|(_, key)| key));
-            };
-            self.for_each(due, Self::fire_timer);
+            let list = self.list(
+                self.engine.registry().mode(self.mode).timers.due_by(now).map(|(_, key)| key),
+            );
+            self.for_each(Step::Timers, list, Self::fire_timer);
         }
-        if found.frames {
-            let now = self.read_clock();
-            let due = |mode: &ModeIndex, list: &mut Vec<_>| {
-                list.extend(mode.frames.due_by(now).map(|(_, key)| key));
-            };
-            self.for_each(due, Self::draw_frame);
+        handled |= self.poll_tasks(TaskQueue::Timer, Step::TimerTasks);
+        if frames && !self.is_over() {
+            self.draw_frames();
         }
-        handled
+        handled | self.poll_tasks(TaskQueue::Frame, Step::FrameTasks)
     }
 
-    fn serve_descriptor(&mut self, event: Event, served_before: u64) -> Option<()> {
-        let (engine, key) = (self.engine, ItemKey::from_token(event.token));
-        let mut registry = engine.registry.borrow_mut();
-        let item = registry.item_mut(key).filter(|item| item.modes.contains(&self.mode))?;
-        let ItemKind::Descriptor(descriptor) = &mut item.kind else { return None };
-        // A nested run may have drained it, and a read would then block.
-        if descriptor.served_at > served_before {
-            return None;
-        }
-        let readiness = still_wanted(event.readiness, descriptor.interest)?;
-        descriptor.served_at = engine.poller.count_served();
-        let (callback, origin) = (descriptor.callback.clone(), item.origin);
-        drop(registry);
-        self.call(key, origin, &callback, readiness);
-        Some(())
+    pub(super) fn draw_frames(&mut self) {
+        let (engine, now) = (self.engine, self.read_clock());
+        let mut list = engine.runs.take_list();
+        list.extend(engine.registry().mode(self.mode).frames.due_by(now).map(|(_, key)| key));
+        list.iter().for_each(|&key| _ = self.draw_frame(key));
+        engine.runs.recycle_list(list);
     }
 
     fn fire_timer(&mut self, key: ItemKey) -> Option<()> {
@@ -173,7 +179,7 @@ impl Running<'_> {
                 }),
             }
         }
-        self.call(key, origin, &callback, ());
+        self.call(key, origin, Role::Event(TaskQueue::Timer), &callback, ());
         Some(())
     }
 
@@ -194,15 +200,16 @@ impl Running<'_> {
         engine.registry.borrow_mut().update(key, |item| {
             item.busy = true;
             if let ItemKind::Frames(frames) = &mut item.kind {
-                (frames.target, frames.overrun) = (None, 0);
+                (frames.target, frames.overrun, frames.rests_from) = (None, 0, Time::NEVER);
             }
         });
         scopeguard::defer! {
             let woken = engine.registry.borrow_mut().update(key, |item| {
                 item.busy = false;
                 let ItemKind::Frames(frames) = &mut item.kind else { return None };
+                let end = engine.shared.clock.now();
+                frames.rests_from = frames.cadence.first_after(end);
                 if frames.target.is_some() {
-                    let end = engine.shared.clock.now();
                     let awaits_vsync = frames.awaits_vsync_since.is_some();
                     // A vsync that came during the frame is the only one that the host will send.
                     if awaits_vsync || frames.request_vsync.is_none() {
@@ -213,24 +220,48 @@ impl Running<'_> {
                 frames.last = Some(timing);
                 Some(frames.waiters.release())
             });
-            drop(woken);
+            engine.runs.waking_into(TaskQueue::Frame, || drop(woken));
         }
-        self.call_within(key, origin, &callback, timing, (timing.target, deadline));
+        let clock = &engine.shared.clock;
+        clock.stage().note_frame(clock.instant_of(start));
+        self.call_within(
+            key,
+            origin,
+            Role::Event(TaskQueue::Frame),
+            &callback,
+            timing,
+            (timing.target, deadline),
+        );
         Some(())
     }
 
-    /// Gives each listed item its turn, and says whether any took it.
+    /// Lists items for [`Running::for_each`], with one more than a paced run will get to.
+    fn list(&self, keys: impl Iterator<Item = ItemKey>) -> Vec<ItemKey> {
+        let mut list = self.engine.runs.take_list();
+        list.extend(keys.take(if self.pace.is_on { LISTED + 1 } else { usize::MAX }));
+        list
+    }
+
+    /// Gives the listed items their turns, for as long as the step may go on. Returns whether any
+    /// took its turn, and the order and serial of the first that had none.
     #[inline]
     fn for_each(
         &mut self,
-        fill: impl FnOnce(&ModeIndex, &mut Vec<ItemKey>),
+        step: Step,
+        list: Vec<ItemKey>,
         mut turn: impl FnMut(&mut Self, ItemKey) -> Option<()>,
-    ) -> bool {
-        let mut list = self.engine.runs.take_list();
-        fill(self.engine.registry().mode(self.mode), &mut list);
-        let any = list.drain(..).fold(false, |any, key| turn(self, key).is_some() | any);
+    ) -> (bool, Option<(i64, u64)>) {
+        let limit = if self.pace.is_on { list.len().min(LISTED) } else { list.len() };
+        let (mut progress, mut any, mut done) = (Progress::of(step), false, 0);
+        while done < limit && self.may_call(&mut progress) {
+            any |= turn(self, list[done]).is_some();
+            done += 1;
+        }
+        self.pace.was_cut |= done < list.len();
+        let registry = self.engine.registry();
+        let next = list[done..].iter().find_map(|&key| registry.item(key));
         self.engine.runs.recycle_list(list);
-        any
+        (any, next.map(|item| (item.order, item.serial)))
     }
 
     /// What `pick` needs for a call of the item, if that is still in the mode and is not busy.
@@ -244,10 +275,17 @@ impl Running<'_> {
         Some((pick(item)?, item.origin))
     }
 
-    fn call<E>(&mut self, key: ItemKey, origin: Origin, callback: &Callback<E>, event: E) {
+    pub(super) fn call<E>(
+        &mut self,
+        key: ItemKey,
+        origin: Origin,
+        role: Role,
+        callback: &Callback<E>,
+        event: E,
+    ) {
         let engine = self.engine;
         let schedule = || schedule_of(engine, key);
-        engine.call_out(origin, Role::Work, schedule, || callback(&mut self.context, key, event));
+        engine.call_out(origin, role, schedule, || callback(&mut self.context, key, event));
     }
 
     /// Calls an item that should run between two times.
@@ -255,13 +293,14 @@ impl Running<'_> {
         &mut self,
         key: ItemKey,
         origin: Origin,
+        role: Role,
         callback: &Callback<E>,
         event: E,
         (due, deadline): (Time, Time),
     ) {
         let engine = self.engine;
         let schedule = || Schedule { due, deadline, ..schedule_of(engine, key) };
-        engine.call_out(origin, Role::Work, schedule, || callback(&mut self.context, key, event));
+        engine.call_out(origin, role, schedule, || callback(&mut self.context, key, event));
     }
 
     fn call_passive<E>(&mut self, key: ItemKey, origin: Origin, callback: &Callback<E>, event: E) {
@@ -281,12 +320,4 @@ impl Running<'_> {
 
 fn schedule_of(engine: &Engine, key: ItemKey) -> Schedule {
     engine.registry().item(key).expect("nothing has run since the item was picked").schedule()
-}
-
-/// What is left of `readiness` under an interest that may have changed since the poll.
-fn still_wanted(mut readiness: Readiness, interest: Interest) -> Option<Readiness> {
-    readiness.readable &= matches!(interest, Interest::Readable | Interest::Both);
-    readiness.writable &= matches!(interest, Interest::Writable | Interest::Both);
-    let Readiness { readable, writable, hung_up, error } = readiness;
-    (interest != Interest::None && (readable || writable || hung_up || error)).then_some(readiness)
 }

@@ -6,7 +6,7 @@ use crate::backend::{Event, Timeout};
 use crate::base::sync::backoff;
 use crate::base::{Error, ModeId, Time, Until};
 use crate::engine::Engine;
-use crate::queue::Removals;
+use crate::queue::RemovedCounts;
 use crate::shared::Wakeup;
 
 /// What the wait found, to be served in the same pass.
@@ -21,7 +21,7 @@ pub(super) struct Found {
 /// Running counts of what has left a mode in a way that can make a sleep pointless.
 #[derive(Clone, Copy)]
 pub(super) struct RemovalCounts {
-    removals: Removals,
+    removed: RemovedCounts,
     own_blocks: u64,
     common_blocks: u64,
 }
@@ -29,7 +29,7 @@ pub(super) struct RemovalCounts {
 impl RemovalCounts {
     pub(super) fn of(engine: &Engine, mode: ModeId) -> Self {
         let (own_blocks, common_blocks) = engine.registry().waking_blocks_taken(mode);
-        Self { removals: engine.queue.borrow().removals(), own_blocks, common_blocks }
+        Self { removed: engine.queue.borrow().removed(), own_blocks, common_blocks }
     }
 }
 
@@ -70,6 +70,14 @@ impl Running<'_> {
             if !(polls || is_ready || self.has_reason_to_stay_awake(now)) {
                 if self.settings.until != Until::Drained {
                     (has_polled, slept_at) = (self.sleep(now, &mut descriptors)?, now);
+                    if self.pace.is_on
+                        && has_polled
+                        && !self.is_resuming()
+                        && descriptors.is_empty()
+                    {
+                        // Housekeeping that has ended the sleep gets a slice, and needs no pass.
+                        self.note_poll(self.read_clock(), true);
+                    }
                     continue;
                 }
                 self.is_drained = true;
@@ -79,10 +87,13 @@ impl Running<'_> {
             if must_poll {
                 descriptors.clear();
                 self.poll(&mut descriptors)?;
-                self.is_drained &=
-                    descriptors.is_empty() && engine.first_woken_task(self.mode).is_none();
+                self.is_drained &= descriptors.is_empty() && !engine.has_woken_task(self.mode);
             }
-            (self.polled_at, self.messages_since_poll) = (now, 0);
+            // A paced run has noted the poll of its sleep, and housekeeping may have followed.
+            let is_noted = self.pace.is_on && has_polled && !must_poll && descriptors.is_empty();
+            if !is_noted && !self.is_resuming() {
+                self.note_poll(now, slept_at != Time::MIN);
+            }
             let served_before = engine.poller.served();
             return Ok(Found { descriptors, served_before, timers, frames });
         }
@@ -93,14 +104,16 @@ impl Running<'_> {
         let registry = self.engine.registry();
         let mode = registry.mode(self.mode);
         let first = mode.timers.first().min(mode.frames.first()).min(registry.first_alarm().0);
-        !registry.has_descriptors(self.mode) && self.engine.shared.clock.is_far(first)
+        !self.pace.is_on
+            && !registry.has_descriptors(self.mode)
+            && self.engine.shared.clock.is_far(first)
     }
 
     /// The loop's last reading of the clock, if that will do for the time: no deadline is near, and
     /// it is later than the last sleep, as it is when a message has ended that.
     fn last_reading_after(&self, slept_at: Time) -> Option<Time> {
         let engine = self.engine;
-        engine.drain_inbox_if_asked();
+        self.housekeep_if_asked();
         let (reading, horizon) = engine.queue.borrow_mut().reading_and_horizon();
         let will_do = reading > slept_at
             && engine.shared.clock.is_far(horizon.min(self.deadline))
@@ -109,9 +122,9 @@ impl Running<'_> {
         will_do.then_some(reading)
     }
 
-    /// Drains the inbox, wakes the futures whose time has come, and returns the time.
+    /// Receives what was sent, wakes the futures whose time has come, and returns the time.
     pub(super) fn refresh(&self) -> Time {
-        self.engine.drain_inbox_if_asked();
+        self.housekeep_if_asked();
         let now = self.read_clock();
         self.engine.wake_due_alarms(now);
         now
@@ -147,18 +160,19 @@ impl Running<'_> {
         is_pending
             || self.next_message_date() <= now
             || engine.is_quitting()
-            || engine.first_woken_task(self.mode).is_some()
+            || engine.has_woken_task(self.mode)
+            || engine.housekeeping.is_late.get()
             || self.next_slice_date(now) <= now
     }
 
     /// Whether a barrier's removal lets an idle pass run, or a `run_in` has been left empty.
     fn has_lost_reason_to_sleep(&self) -> bool {
         let (before, now) = (self.removal_counts, RemovalCounts::of(self.engine, self.mode));
-        let lost_common_work = now.removals.messages != before.removals.messages
+        let lost_common_work = now.removed.messages != before.removed.messages
             || now.common_blocks != before.common_blocks;
         let lost_work =
             now.own_blocks != before.own_blocks || lost_common_work && self.serves_messages();
-        now.removals.barriers != before.removals.barriers && self.is_idle_pass_due()
+        now.removed.barriers != before.removed.barriers && self.is_idle_pass_due()
             || lost_work && self.is_finished()
     }
 
@@ -199,20 +213,15 @@ impl Running<'_> {
         let deadline = deadline.min(engine.registry().first_alarm().0);
         let end = engine.registry().mode(self.mode).end_of_sleep(deadline);
         if end <= now {
-            // A precise timer is about to fall due.
+            // A precise timer is about to fall due, or alarms are left to wake.
             return SleepPlan::Spin;
         }
 
-        let mut queue = engine.queue.borrow_mut();
-        if queue.has_commands() {
-            drop(queue);
-            engine.drain_inbox();
-            return if engine.queue.borrow().has_commands() {
-                SleepPlan::Poll
-            } else {
-                SleepPlan::Spin
-            };
+        if engine.needs_housekeeping() {
+            self.housekeep();
+            return if engine.needs_housekeeping() { SleepPlan::Poll } else { SleepPlan::Spin };
         }
+        let mut queue = engine.queue.borrow_mut();
         if queue.store.awaits_sender() {
             return SleepPlan::Backoff;
         }

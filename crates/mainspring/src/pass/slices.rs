@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use mainspring_scene::Release;
 
+use super::pace::Progress;
 use super::run::Running;
 use crate::base::{ItemKey, Origin, Time};
 use crate::shared::Wakeup;
-use crate::state::{Item, ItemKind, SliceTiming};
+use crate::state::{Item, ItemKind, Role, SliceTiming, Step};
 
 /// Input that arrives during a slice waits at most this long.
 const LONGEST_SLICE: Duration = Duration::from_millis(4);
@@ -38,12 +39,18 @@ impl Running<'_> {
     #[inline]
     pub(super) fn run_slice(&mut self, is_busy: bool) -> bool {
         let has_jobs = !self.engine.registry().mode(self.mode).jobs.is_empty();
-        has_jobs
-            && !self.engine.is_quitting()
-            && self
-                .choose_slice(is_busy)
-                .and_then(|(key, slice)| self.call_job(key, slice))
-                .is_some()
+        if !has_jobs || self.engine.is_quitting() {
+            return false;
+        }
+        let is_busy = is_busy || self.pace.was_cut;
+        if self.pace.is_on {
+            let now = self.read_clock();
+            let date = if is_busy { self.forced_slice_date() } else { self.next_slice_date(now) };
+            if date <= now && !self.may_call(&mut Progress::of(Step::Slice)) {
+                return false;
+            }
+        }
+        self.choose_slice(is_busy).and_then(|(key, slice)| self.call_job(key, slice)).is_some()
     }
 
     fn choose_slice(&self, is_busy: bool) -> Option<(ItemKey, SliceTiming)> {
@@ -101,7 +108,7 @@ impl Running<'_> {
         engine.registry.borrow_mut().update(key, |item| item.busy = true);
         // A job that panics would only panic again.
         let on_panic = scopeguard::guard((), |()| _ = engine.cancel_item(key));
-        self.call_within(key, origin, &callback, slice, (Time::NEVER, slice.end));
+        self.call_within(key, origin, Role::Work, &callback, slice, (Time::NEVER, slice.end));
         scopeguard::ScopeGuard::into_inner(on_panic);
 
         let now = self.read_clock();

@@ -1,5 +1,6 @@
 //! Turns: running inside a host's loop, which does the sleeping.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use super::run::Running;
@@ -11,7 +12,7 @@ use crate::shared::Wakeup;
 
 #[track_caller]
 pub(crate) fn turn_engine<'a>(
-    engine: &'a Engine,
+    engine: &'a Rc<Engine>,
     context: Context<'a>,
     budget: Duration,
 ) -> Result<Turn, Error> {
@@ -24,7 +25,9 @@ pub(crate) fn turn_engine<'a>(
 
 impl Running<'_> {
     fn turn(&mut self) -> Result<Turn, Error> {
-        if self.run()? == Outcome::Quit {
+        let outcome = self.run()?;
+        self.engine.take_failure()?;
+        if outcome == Outcome::Quit {
             return Ok(Turn::Quit);
         }
         // A wake has to reach the host from now on.

@@ -13,7 +13,7 @@ pub(crate) struct Entry {
     pub(crate) date: Time,
     /// Counts sends, and so breaks ties.
     pub(crate) serial: u64,
-    pub(super) slot: SlotId,
+    pub(crate) slot: SlotId,
 }
 
 impl Entry {
@@ -26,7 +26,8 @@ impl Entry {
 impl Ord for Entry {
     #[inline]
     fn cmp(&self, other: &Self) -> std::cmp::Ordering {
-        self.rank().cmp(&other.rank())
+        // A replacement shares the rank of the tombstone whose place it keeps.
+        self.rank().cmp(&other.rank()).then_with(|| { self.slot }.cmp(&{ other.slot }))
     }
 }
 
@@ -39,7 +40,7 @@ impl PartialOrd for Entry {
 
 impl PartialEq for Entry {
     fn eq(&self, other: &Self) -> bool {
-        self.rank() == other.rank()
+        self.cmp(other).is_eq()
     }
 }
 

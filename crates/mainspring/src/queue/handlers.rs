@@ -1,12 +1,12 @@
 //! The handlers of a loop, and which messages are pending for each.
 
-use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use slab::Slab;
 
-use super::entry::{KEPT_ENTRIES, capacity_for};
+use super::chunked::ChunkedDeque;
+use super::entry::Entry;
 use crate::base::{Context, HandlerId, Label};
 use crate::shared::{Capacity, CapacityWaiters};
 use crate::storage::{Payload, SlotId, Store, Ticket};
@@ -18,9 +18,22 @@ struct HandlerState {
     callback: Option<HandlerCallback>,
     capacity: Option<Arc<Capacity>>,
     /// Every pending message with its serial, oldest first, among some that have left.
-    sent: VecDeque<(u64, Ticket)>,
+    sent: ChunkedDeque<(u64, Ticket)>,
+    /// The entry of its last replaceable message, and that message's own serial.
+    latest: Option<(Entry, u64)>,
     pending: usize,
     has_senders: bool,
+}
+
+impl HandlerState {
+    /// Forgets a chunk's worth of the messages that have left.
+    #[cold]
+    fn sweep(&mut self, store: &Store) {
+        if !self.sent.is_sweeping() {
+            self.sent.start_sweep();
+        }
+        self.sent.sweep_chunk(|&(_, ticket)| store.holds(ticket));
+    }
 }
 
 #[derive(Default)]
@@ -30,13 +43,14 @@ pub(crate) struct Handlers {
 
 impl Handlers {
     pub(crate) fn add(&mut self, capacity: Option<Arc<Capacity>>) -> HandlerId {
-        assert!(self.states.len() < Label::MAX_HANDLERS, "a loop has fewer than 2^28 handlers");
+        assert!(self.states.len() < Label::MAX_HANDLERS, "a loop has fewer than 2^24 handlers");
         // It stands in while the callback is built with its own sender. No run can call it.
         let callback = Some(Rc::new(|_: &mut Context<'_>, _: &mut Payload| {}) as HandlerCallback);
         let state = HandlerState {
             callback,
             capacity,
-            sent: VecDeque::new(),
+            sent: ChunkedDeque::default(),
+            latest: None,
             pending: 0,
             has_senders: true,
         };
@@ -57,9 +71,12 @@ impl Handlers {
         self.states[handler.0].callback.clone()
     }
 
-    /// The tickets of what was sent to the handler before `serial`. Some may have left the queue.
-    pub(crate) fn sent_before(&self, handler: HandlerId, serial: u64) -> Vec<Ticket> {
-        self.sent_from(handler, 0).take_while(|&(sent, _)| sent < serial).map(|it| it.1).collect()
+    pub(crate) fn pending(&self, handler: HandlerId) -> usize {
+        self.states[handler.0].pending
+    }
+
+    pub(super) fn latest_mut(&mut self, handler: HandlerId) -> &mut Option<(Entry, u64)> {
+        &mut self.states[handler.0].latest
     }
 
     /// What was sent to the handler from `serial` on, with each one's serial.
@@ -69,7 +86,7 @@ impl Handlers {
         serial: u64,
     ) -> impl Iterator<Item = (u64, Ticket)> {
         self.states.get(handler.0).into_iter().flat_map(move |HandlerState { sent, .. }| {
-            sent.range(sent.partition_point(|&(sent, _)| sent < serial)..).copied()
+            sent.iter_from(move |&(sent, _)| sent < serial).copied()
         })
     }
 
@@ -94,11 +111,8 @@ impl Handlers {
         let state = &mut self.states[handler.0];
         state.pending -= 1;
         state.sent.pop_front_if(|(_, oldest)| oldest.slot == slot);
-        if state.sent.len() > 2 * state.pending + 16 {
-            state.sent.retain(|&(_, ticket)| store.holds(ticket));
-        }
-        if state.sent.capacity() > KEPT_ENTRIES {
-            state.sent.shrink_to(capacity_for(state.sent.len()));
+        if state.sent.is_sweeping() || state.sent.len() > 2 * state.pending + 16 {
+            state.sweep(store);
         }
         if let Some(capacity) = &state.capacity {
             capacity.release(waiters);

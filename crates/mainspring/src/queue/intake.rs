@@ -3,14 +3,18 @@
 use std::time::Duration;
 
 use super::entry::Entry;
+use super::handlers::Handlers;
+use super::order::Order;
 use super::{Queue, queue_date};
-use crate::base::{CauseInfo, Origin, Place, Time};
-use crate::shared::Command;
+use crate::base::{CauseInfo, HandlerId, Label, Origin, Place, Time};
+use crate::shared::{Command, Predicate};
 use crate::storage::{Message, SlotId, Ticket};
 
 /// The loop pauses this long for a sender whose messages come fewer at a time than this.
 const PAUSE: Duration = Duration::from_micros(4);
 const FULL_BATCH: u64 = 256;
+/// How many of the inbox's nodes one piece of receiving reads: some tens of microseconds' worth.
+const RECEIVE_STEP: usize = 32;
 
 /// A message that will not run, and is yet to be dropped.
 pub(super) enum Withdrawn {
@@ -29,52 +33,64 @@ pub(crate) struct CommandInfo {
 }
 
 impl Queue {
-    /// Moves what other threads have sent from the inbox into the queue. It runs no user code.
+    /// Moves what other threads have sent from the inbox into the queue. It runs no user code. If
+    /// work is sliced and there is much, it takes one piece and leaves the rest to housekeeping.
     #[inline]
     pub(crate) fn receive(&mut self) {
-        if self.store.has_unreceived() {
-            self.receive_published();
+        if self.store.has_unreceived() && !(self.is_behind && self.is_sliced) {
+            self.receive_more();
         }
     }
 
-    fn receive_published(&mut self) {
-        let Self {
-            store,
-            handlers,
-            order,
-            commands,
-            withdrawn,
-            next_serial,
-            last_reading,
-            messages,
-            ..
-        } = self;
-        let mut timed = 0;
-        let first_serial = *next_serial;
-        store.receive(|ticket, label, date| {
+    pub(crate) fn receive_all(&mut self) {
+        if self.store.has_unreceived() {
+            self.receive_up_to(usize::MAX);
+        }
+    }
+
+    pub(super) fn receive_more(&mut self) {
+        self.receive_up_to(if self.is_sliced { RECEIVE_STEP } else { usize::MAX });
+    }
+
+    pub(crate) fn is_behind(&self) -> bool {
+        self.is_behind
+    }
+
+    fn receive_up_to(&mut self, node_limit: usize) {
+        let Self { store, handlers, order, commands, withdrawn, predicates, .. } = self;
+        let (next_serial, last_reading) = (&mut self.next_serial, &mut self.last_reading);
+        let (first_serial, mut timed, mut has_moved_horizon) = (*next_serial, 0, false);
+        let is_complete = store.receive(node_limit, |ticket, label, date| {
             match label.place() {
                 Place::Command => return commands.push_back((ticket.slot, *next_serial)),
+                Place::Removal => return predicates.push_back((ticket.slot, *next_serial)),
                 Place::Withdrawal => return withdrawn.push_back(Withdrawn::Reported(ticket.slot)),
                 place => timed += usize::from(place == Place::Timed),
             }
             let date = queue_date(label.place(), date, last_reading);
-            order.insert(
-                label,
-                || Entry { date, serial: *next_serial, slot: ticket.slot },
-                *last_reading,
-            );
+            let entry = || Entry { date, serial: *next_serial, slot: ticket.slot };
+            if label.is_replaceable() {
+                insert_replaceable(order, handlers, label, entry(), *last_reading);
+                has_moved_horizon = true;
+            } else {
+                order.insert(label, entry, *last_reading);
+            }
             if let Some(handler) = label.handler()
                 && !handlers.arrived(handler, *next_serial, ticket)
             {
                 withdrawn.push_back(Withdrawn::Orphaned(ticket));
             }
             *next_serial += 1;
-            *messages += 1;
         });
+        self.messages += (self.next_serial - first_serial) as usize;
+        self.is_behind = !is_complete;
+        if self.is_behind {
+            self.shared.control.ask_for_drain();
+        }
         // A lone message is more likely a reply, whose sender is now waiting for ours.
         let is_trickle = (2..FULL_BATCH).contains(&(self.next_serial - first_serial));
         self.trickle_streak = if is_trickle { self.trickle_streak.saturating_add(1) } else { 0 };
-        if timed > 0 {
+        if timed > 0 || has_moved_horizon {
             self.shared.set_horizon(self.order.horizon(), timed);
         }
     }
@@ -90,18 +106,21 @@ impl Queue {
     pub(crate) fn read_clock(&mut self) -> Time {
         let now = self.shared.clock.now();
         self.receive();
-        self.last_reading = self.last_reading.max(now);
-        self.last_reading
+        if !self.is_behind {
+            self.last_reading = self.last_reading.max(now);
+        }
+        self.last_reading.max(now)
     }
 
     /// The serial that follows every message sent so far, for a task that has just been woken.
+    /// It is not known while the queue is behind.
     #[inline]
-    pub(crate) fn turn_after_all_sent(&mut self) -> u64 {
+    pub(crate) fn turn_after_all_sent(&mut self) -> Option<u64> {
         if !self.store.is_undisturbed() {
             self.receive();
             self.shared.notify_if_parked();
         }
-        self.next_serial
+        (!self.is_behind).then_some(self.next_serial)
     }
 
     /// Lets a busy sender get ahead before the inbox is read again. Following on its heels would
@@ -123,9 +142,23 @@ impl Queue {
         self.commands.len()
     }
 
-    /// Whether a command or a withdrawn message is waiting for the engine.
-    pub(crate) fn has_commands(&self) -> bool {
-        !(self.commands.is_empty() && self.withdrawn.is_empty())
+    pub(crate) fn withdrawn_count(&self) -> usize {
+        self.withdrawn.len()
+    }
+
+    /// Whether anything here is waiting for the engine's housekeeping.
+    #[inline]
+    pub(crate) fn needs_housekeeping(&self) -> bool {
+        self.commands.len() | self.withdrawn.len() | self.predicates.len() != 0 || !self.is_known()
+    }
+
+    /// A predicate that has come, with its handler and the serial of the first later message.
+    #[inline]
+    pub(crate) fn next_predicate(&mut self) -> Option<(HandlerId, u64, Box<Predicate>)> {
+        let (slot, serial) = self.predicates.pop_front()?;
+        let mut message = Message::BLANK;
+        let (label, _) = self.store.take(slot, &mut message);
+        Some((label.handler()?, serial, message.payload.take_value()))
     }
 
     pub(crate) fn next_command(&mut self) -> Option<(Command, CommandInfo)> {
@@ -146,4 +179,24 @@ impl Queue {
             }
         }
     }
+}
+
+/// Queues a message from `send_latest`, and remembers its place for the next.
+#[cold]
+fn insert_replaceable(
+    order: &mut Order,
+    handlers: &mut Handlers,
+    label: Label,
+    own: Entry,
+    now: Time,
+) {
+    let latest =
+        handlers.latest_mut(label.handler().expect("only a handler's messages are replaced"));
+    let kept = latest.map(|(old, _)| Entry { slot: own.slot, ..old });
+    let kept = kept.filter(|&kept| label.keeps_place() && kept < own);
+    match kept {
+        Some(entry) => order.insert_in_place(label.lane(), entry, now),
+        None => order.insert(label, || own, now),
+    }
+    *latest = Some((kept.unwrap_or(own), own.serial));
 }

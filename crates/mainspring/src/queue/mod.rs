@@ -3,31 +3,29 @@
 //! Nothing here runs or drops a user's value. Whatever leaves the queue is returned, for the engine
 //! to deal with once it has let go of the queue.
 
+mod chunked;
 mod entry;
 mod handlers;
 mod intake;
 mod order;
 mod sample;
+mod tidy;
 mod wheel;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Duration;
 
-use self::entry::capacity_for;
+use self::chunked::ChunkedDeque;
 use self::handlers::{HandlerCallback, Handlers};
 use self::intake::Withdrawn;
+use self::order::Head;
 use self::order::Order;
 use crate::base::sync::backoff;
-use crate::base::{Label, Place, Refusal, Time, When};
+use crate::base::{HandlerId, Label, Lane, Place, Time, When};
 use crate::shared::{Quit, Shared};
 use crate::storage::{Message, SlotId, Store, Ticket};
 
 pub(crate) use entry::Entry;
 pub(crate) use intake::CommandInfo;
-
-/// How long memory has to be spare before it goes back.
-const TRIM_DELAY: Duration = Duration::from_millis(50);
 
 /// A message that has left the queue.
 pub(crate) struct Dequeued {
@@ -46,7 +44,7 @@ impl Dequeued {
 
 /// How many messages and barriers have ever been removed.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Removals {
+pub(crate) struct RemovedCounts {
     pub(crate) messages: u64,
     pub(crate) barriers: u64,
 }
@@ -57,8 +55,10 @@ pub(crate) struct Queue {
     pub(crate) handlers: Handlers,
     order: Order,
     /// Each still in its slot, with the serial of the next message after it.
-    commands: VecDeque<(SlotId, u64)>,
-    withdrawn: VecDeque<Withdrawn>,
+    commands: ChunkedDeque<(SlotId, u64)>,
+    withdrawn: ChunkedDeque<Withdrawn>,
+    /// Each still in its slot, with the serial of the next message after it.
+    predicates: ChunkedDeque<(SlotId, u64)>,
     next_serial: u64,
     /// The date of the next immediate message that has none: a past reading of the clock, no later
     /// than the send of anything still in the inbox.
@@ -70,10 +70,15 @@ pub(crate) struct Queue {
     /// How many times in a row, with no sleep between, the inbox has had just a few messages.
     trickle_streak: u32,
     trim_date: Time,
-    removals: Removals,
+    removed: RemovedCounts,
     pub(crate) is_quitting: bool,
-    /// Set while the engine runs user code that must not see a command applied under it.
-    pub(crate) are_commands_deferred: bool,
+    /// Whether long work is done in pieces, because frames or a host may be waiting. The rest of
+    /// such work is left to the engine's housekeeping.
+    pub(crate) is_sliced: bool,
+    /// Whether receiving stopped short of the inbox's end.
+    is_behind: bool,
+    /// Whether tidying stopped short, so that the first message is not known.
+    is_untidy: bool,
 }
 
 impl Queue {
@@ -84,30 +89,40 @@ impl Queue {
             store,
             handlers: Handlers::default(),
             order: Order::default(),
-            commands: VecDeque::new(),
-            withdrawn: VecDeque::new(),
+            commands: ChunkedDeque::default(),
+            withdrawn: ChunkedDeque::default(),
+            predicates: ChunkedDeque::default(),
             next_serial: 0,
             messages: 0,
             barriers: 0,
             tombstones: 0,
             trickle_streak: 0,
             trim_date: Time::NEVER,
-            removals: Removals::default(),
+            removed: RemovedCounts::default(),
             is_quitting: false,
-            are_commands_deferred: false,
+            is_sliced: false,
+            is_behind: false,
+            is_untidy: false,
         }
+    }
+
+    /// Says whether [`Queue::post`] may be called. If not, a post has to go through the inbox, which
+    /// refuses it or keeps it behind what is there.
+    #[inline(always)]
+    pub(crate) fn prepare_for_post(&mut self) -> bool {
+        #[cold]
+        fn receive(queue: &mut Queue) -> bool {
+            queue.receive();
+            queue.shared.notify_if_parked();
+            !queue.is_behind && queue.shared.check_open().is_ok()
+        }
+        self.store.is_undisturbed() || receive(self)
     }
 
     /// Queues a closure from this thread. Returns its date, if it has one of its own, and its blank
     /// message to be written.
     #[inline(always)]
-    pub(crate) fn post(
-        &mut self,
-        when: When,
-    ) -> Result<(Ticket, Option<Time>, &mut Message), Refusal> {
-        if !self.store.is_undisturbed() {
-            self.prepare_for_post()?;
-        }
+    pub(crate) fn post(&mut self, when: When) -> (Ticket, Option<Time>, &mut Message) {
         let clock = &self.shared.clock;
         let (place, own_date) = when.resolve(clock, || clock.is_far(self.order.horizon()));
         if place == Place::DatedBack {
@@ -119,22 +134,15 @@ impl Queue {
             self.shared.set_horizon(date, 0);
         }
         self.messages += 1;
-        let (ticket, message) = self.insert(Label::new(place, when.asynchronous), date);
-        Ok((ticket, own_date, message))
-    }
-
-    #[cold]
-    fn prepare_for_post(&mut self) -> Result<(), Refusal> {
-        self.shared.check_open()?;
-        self.receive();
-        self.shared.notify_if_parked();
-        Ok(())
+        let (ticket, message) = self.insert(Label::new(place, when.lane), date);
+        (ticket, own_date, message)
     }
 
     pub(crate) fn post_barrier(&mut self) -> (Ticket, &mut Message) {
         self.barriers += 1;
+        self.receive_all();
         let now = self.read_clock();
-        self.insert(Label::new(Place::Barrier, false), now)
+        self.insert(Label::new(Place::Barrier, Lane::Synchronous), now)
     }
 
     #[inline(always)]
@@ -153,35 +161,61 @@ impl Queue {
     /// needed to tell.
     #[inline(always)]
     pub(crate) fn take_ordinary(&mut self, blank: &mut Dequeued) -> bool {
-        while self.commands.is_empty()
-            && let Some(slot) = self.order.pop_ordinary()
-        {
-            if let Some(upcoming) = self.order.upcoming() {
-                self.store.prefetch(upcoming);
-            }
-            if self.tombstones == 0 || !self.store.discard_if_tombstone(slot) {
-                self.take(slot, blank);
-                return true;
-            }
-            self.tombstones -= 1;
+        if !self.commands.is_empty() {
+            return false;
         }
-        false
+        let Some(slot) = self.order.pop_ordinary() else { return false };
+        if let Some(upcoming) = self.order.upcoming() {
+            self.store.prefetch(upcoming);
+        }
+        if self.tombstones > 0 && self.store.discard_if_tombstone(slot) {
+            self.tombstones -= 1;
+            return false;
+        }
+        self.take(slot, blank);
+        true
     }
 
-    /// Picks the next message if it is due and `accept` agrees. It must then be taken.
-    pub(crate) fn pick(&mut self, accept: impl FnOnce(&Self, Entry) -> bool) -> Option<SlotId> {
-        if !self.has_due_message() {
-            return None;
+    #[inline]
+    pub(crate) fn has_urgent(&self) -> bool {
+        self.order.has_urgent()
+    }
+
+    /// The first urgent message, or the first of the others, if it is known and is due.
+    pub(crate) fn first_due(&mut self, is_urgent: bool) -> Option<(Entry, Head)> {
+        let first = |queue: &mut Self| {
+            queue.is_settled().then_some(())?;
+            if is_urgent { queue.order.first_of(Lane::Urgent) } else { queue.order.candidate() }
+        };
+        let (entry, head) = first(self)?;
+        if { entry.date } <= self.last_reading {
+            return Some((entry, head));
         }
-        let (entry, head) = self.order.candidate().filter(|&(entry, _)| accept(self, entry))?;
+        let now = (!self.shared.clock.is_far(entry.date)).then(|| self.read_clock())?;
+        first(self).filter(|(entry, _)| { entry.date } <= now)
+    }
+
+    /// Takes what [`Queue::first_due`] has just found out of the order. It must then be taken.
+    pub(crate) fn pop(&mut self, head: Head) {
         self.order.pop(head);
-        if matches!(head, order::Head::Timed(_)) {
-            self.shared.set_horizon(self.order.horizon(), 0);
+        if matches!(head, Head::Timed(_)) {
+            if self.order.is_sorted() {
+                self.shared.set_horizon(self.order.horizon(), 0);
+            } else if !self.tidy() {
+                return;
+            }
             if let Some((next, _)) = self.order.candidate() {
                 self.store.prefetch(next.slot);
             }
         }
-        Some(entry.slot)
+    }
+
+    /// The handler of a queued message, and the serial and ticket by which that handler knows it.
+    pub(crate) fn identify(&mut self, entry: Entry) -> Option<(HandlerId, u64, Ticket)> {
+        let handler = self.store.label_of(entry.slot)?.handler()?;
+        let latest = self.handlers.latest_mut(handler).filter(|(latest, _)| *latest == entry);
+        let serial = latest.map_or(entry.serial, |(_, serial)| serial);
+        Some((handler, serial, self.store.ticket_of(entry.slot)?))
     }
 
     /// Moves a picked message into `blank`.
@@ -196,7 +230,7 @@ impl Queue {
             self.handlers.left(handler, slot, &self.store, &self.shared.capacity_waiters);
         }
         if !was_live {
-            self.removals.messages += 1;
+            self.removed.messages += 1;
         }
         (blank.was_live, blank.slot) = (was_live, slot);
     }
@@ -208,20 +242,15 @@ impl Queue {
         let (label, was_live) = self.store.remove(ticket, &mut message)?;
         if label.place() == Place::Barrier {
             self.barriers -= 1;
-            self.removals.barriers += 1;
+            self.removed.barriers += 1;
         } else {
             self.messages -= 1;
-            self.removals.messages += 1;
+            self.removed.messages += 1;
         }
         let callback = label.handler().and_then(|handler| {
             self.handlers.left(handler, ticket.slot, &self.store, &self.shared.capacity_waiters)
         });
-        self.tombstones += 1;
-        if self.tombstones > 2 * (self.messages + self.barriers) + 32 {
-            self.order.discard_all(|slot| self.store.discard_if_tombstone(slot));
-            self.tombstones = 0;
-            self.shared.set_horizon(self.order.horizon(), 0);
-        }
+        self.add_tombstone();
         Some(Dequeued { message, callback, was_live, slot: ticket.slot })
     }
 
@@ -229,11 +258,11 @@ impl Queue {
     pub(crate) fn quit(&mut self, quit: Quit) -> Vec<Dequeued> {
         self.is_quitting = true;
         self.store.inbox().close();
-        self.receive();
+        self.receive_all();
         // A send that was accepted has to be run or dropped, so this once the loop waits for it.
         while self.store.awaits_sender() {
             backoff();
-            self.receive();
+            self.receive_all();
         }
         let mut doomed: Vec<Entry> = match quit {
             Quit::DropAll => self.order.untimed().chain(self.order.timed()).copied().collect(),
@@ -247,21 +276,14 @@ impl Queue {
         tickets.into_iter().filter_map(|ticket| self.remove(ticket)).collect()
     }
 
-    /// When the next message that no barrier holds is due.
+    /// When the next message that no barrier holds is due. While that is not known, the answer is
+    /// the earliest time of all, so that the loop does not sleep.
     pub(crate) fn next_date(&mut self) -> Time {
-        if self.tombstones > 0 {
-            self.discard_leading_tombstones();
+        if !self.is_settled() {
+            return Time::MIN;
         }
-        self.order.candidate().map_or(Time::NEVER, |(entry, _)| entry.date)
-    }
-
-    fn discard_leading_tombstones(&mut self) {
-        self.order.discard_heads(|slot| {
-            let is_tombstone = self.store.discard_if_tombstone(slot);
-            self.tombstones -= usize::from(is_tombstone);
-            is_tombstone
-        });
-        self.shared.set_horizon(self.order.horizon(), 0);
+        let date = |first: Option<(Entry, Head)>| first.map_or(Time::NEVER, |it| it.0.date);
+        date(self.order.candidate()).min(date(self.order.first_of(Lane::Urgent)))
     }
 
     pub(crate) fn has_due_message(&mut self) -> bool {
@@ -285,15 +307,15 @@ impl Queue {
     /// Whether a message is due that goes before a task whose turn is `serial`.
     #[inline]
     pub(crate) fn is_due_before(&mut self, serial: u64) -> bool {
-        self.messages > 0 && self.has_due_message() && self.next_precedes(serial)
+        self.messages > 0 && self.first_due(false).is_some() && self.next_precedes(serial)
     }
 
     pub(crate) fn next_precedes(&self, serial: u64) -> bool {
         self.order.candidate_precedes(serial)
     }
 
-    pub(crate) fn removals(&self) -> Removals {
-        self.removals
+    pub(crate) fn removed(&self) -> RemovedCounts {
+        self.removed
     }
 
     pub(crate) fn next_serial(&self) -> u64 {
@@ -313,32 +335,7 @@ impl Queue {
 
     pub(crate) fn has_messages(&mut self) -> bool {
         self.receive();
-        self.messages > 0
-    }
-
-    /// When to give a burst's memory back. Not at once, since a sender that was only preempted
-    /// would have to fault it all in again.
-    pub(crate) fn trim_date(&mut self) -> Time {
-        self.store.refill_nodes();
-        let has_surplus = self.store.has_surplus();
-        let date = self.trim_date.min(self.last_reading.plus(TRIM_DELAY));
-        self.trim_date = if has_surplus { date } else { Time::NEVER };
-        self.trim_date
-    }
-
-    /// Gives back a part of a burst's memory, and says whether to go on.
-    pub(crate) fn trim(&mut self) -> bool {
-        if !self.store.has_surplus() {
-            return false;
-        }
-        self.order.trim();
-        self.commands.shrink_to(capacity_for(self.commands.len()));
-        self.withdrawn.shrink_to(capacity_for(self.withdrawn.len()));
-        if !self.store.trim() {
-            self.trim_date = Time::NEVER;
-            return false;
-        }
-        true
+        self.messages > 0 || self.is_behind
     }
 }
 

@@ -5,22 +5,69 @@
 
 use std::collections::VecDeque;
 
+use super::chunked::ChunkedDeque;
 use super::entry::{Entry, capacity_for};
 use super::wheel::Wheel;
-use crate::base::{Label, Place, Time};
+use crate::base::{Label, Lane, Place, Time};
 use crate::storage::SlotId;
 
-/// The messages of one kind, synchronous or asynchronous.
+/// The messages of one [`Lane`].
 #[derive(Default)]
-struct Lane {
-    immediate: VecDeque<Entry>,
+struct LaneOrder {
+    immediate: ChunkedDeque<Entry>,
     timed: Wheel,
 }
 
-impl Lane {
+/// The part that an entry is the first of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Head {
+    Front,
+    Immediate(Lane),
+    Timed(Lane),
+}
+
+#[derive(Default)]
+pub(super) struct Order {
+    front: Vec<Entry>,
+    lanes: [LaneOrder; 3],
+    barriers: VecDeque<Entry>,
+}
+
+impl Order {
     #[inline]
-    fn first(&self, lane: usize) -> Option<(Entry, Head)> {
-        match (self.immediate.front(), self.timed.first()) {
+    fn lane(&self, lane: Lane) -> &LaneOrder {
+        &self.lanes[lane as usize]
+    }
+
+    /// The dates of immediate messages and barriers must not decrease from call to call.
+    ///
+    /// The entry is built where it goes, since a copy of a fresh one stalls the processor.
+    #[inline(always)]
+    pub(super) fn insert(&mut self, label: Label, entry: impl Fn() -> Entry, now: Time) {
+        let lane = &mut self.lanes[label.lane() as usize];
+        match label.place() {
+            Place::Back | Place::DatedBack => lane.immediate.push_back(entry()),
+            Place::Front if label.lane() != Lane::Urgent => self.front.push(entry()),
+            Place::Timed | Place::Front => lane.timed.push(entry(), now),
+            Place::Barrier => self.barriers.push_back(entry()),
+            Place::Command | Place::Withdrawal | Place::Removal => {
+                unreachable!("requests are not queued")
+            }
+        }
+    }
+
+    /// Inserts an entry that has taken over the date and serial of an earlier one.
+    pub(super) fn insert_in_place(&mut self, lane: Lane, entry: Entry, now: Time) {
+        if { entry.date } == Time::MIN && lane != Lane::Urgent {
+            self.front.insert(self.front.partition_point(|it| *it < entry), entry);
+        } else {
+            self.lanes[lane as usize].timed.push(entry, now);
+        }
+    }
+
+    #[inline]
+    pub(super) fn first_of(&self, lane: Lane) -> Option<(Entry, Head)> {
+        match (self.lane(lane).immediate.front(), self.lane(lane).timed.first()) {
             (Some(immediate), Some(timed)) if timed < immediate => {
                 Some((*timed, Head::Timed(lane)))
             }
@@ -28,71 +75,44 @@ impl Lane {
             (None, timed) => timed.map(|timed| (*timed, Head::Timed(lane))),
         }
     }
-}
 
-/// The part that an entry is the first of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Head {
-    Front,
-    Immediate(usize),
-    Timed(usize),
-}
-
-const SYNCHRONOUS: usize = 0;
-const ASYNCHRONOUS: usize = 1;
-
-#[derive(Default)]
-pub(super) struct Order {
-    front: Vec<Entry>,
-    lanes: [Lane; 2],
-    barriers: VecDeque<Entry>,
-}
-
-impl Order {
-    /// The dates of immediate messages and barriers must not decrease from call to call.
-    ///
-    /// The entry is built where it goes, since a copy of a fresh one stalls the processor.
-    #[inline(always)]
-    pub(super) fn insert(&mut self, label: Label, entry: impl Fn() -> Entry, now: Time) {
-        let lane = &mut self.lanes[usize::from(label.is_asynchronous())];
-        match label.place() {
-            Place::Back | Place::DatedBack => lane.immediate.push_back(entry()),
-            Place::Timed => lane.timed.push(entry(), now),
-            Place::Front => self.front.push(entry()),
-            Place::Barrier => self.barriers.push_back(entry()),
-            Place::Command | Place::Withdrawal => unreachable!("requests are not queued"),
-        }
+    #[inline]
+    pub(super) fn has_urgent(&self) -> bool {
+        let urgent = self.lane(Lane::Urgent);
+        !urgent.immediate.is_empty() || urgent.timed.first().is_some()
     }
 
-    /// The message that is to run next, whether or not it is due.
+    /// The message that is to run next if no urgent one does, whether or not it is due.
     #[inline]
     pub(super) fn candidate(&self) -> Option<(Entry, Head)> {
         if let Some(entry) = self.front.last() {
             return Some((*entry, Head::Front));
         }
-        let is_unbarred = |entry: &Entry| self.barriers.front().is_none_or(|first| entry < first);
-        let synchronous = self.lanes[SYNCHRONOUS].first(SYNCHRONOUS);
-        let synchronous = synchronous.filter(|(entry, _)| is_unbarred(entry));
-        match (synchronous, self.lanes[ASYNCHRONOUS].first(ASYNCHRONOUS)) {
+        let synchronous = self.first_of(Lane::Synchronous).filter(|it| self.is_unbarred(&it.0));
+        match (synchronous, self.first_of(Lane::Asynchronous)) {
             (Some(first), Some(second)) => Some(if first.0 < second.0 { first } else { second }),
             (first, second) => first.or(second),
         }
     }
 
+    #[inline]
+    fn is_unbarred(&self, synchronous: &Entry) -> bool {
+        self.barriers.front().is_none_or(|barrier| synchronous < barrier)
+    }
+
     /// Whether the candidate was sent before `serial`, or stands ahead of what was.
     pub(super) fn candidate_precedes(&self, serial: u64) -> bool {
-        let [synchronous, asynchronous] = self.lanes.each_ref().map(|lane| lane.immediate.front());
-        let unbarred =
-            synchronous.filter(|&entry| self.barriers.front().is_none_or(|it| entry < it));
+        let [synchronous, asynchronous, _] = self.lanes.each_ref().map(|it| it.immediate.front());
+        let unbarred = synchronous.filter(|entry| self.is_unbarred(entry));
         self.candidate().is_some_and(|(next, head)| head == Head::Front || next.serial < serial)
             || unbarred.into_iter().chain(asynchronous).any(|entry| entry.serial < serial)
     }
 
     /// Takes the candidate if it is an ordinary one: synchronous, immediate, and with nothing but
-    /// timed synchronous messages to be compared with.
+    /// timed messages to be compared with.
     #[inline]
     pub(super) fn pop_ordinary(&mut self) -> Option<SlotId> {
-        let [lane, other] = &mut self.lanes;
+        let [lane, other, _] = &mut self.lanes;
         let rivals = self.front.len() | self.barriers.len() | other.immediate.len();
         let first = lane.immediate.front().filter(|_| rivals == 0)?;
         let precedes = |timed: Option<&Entry>| timed.is_none_or(|timed| first < timed);
@@ -106,15 +126,16 @@ impl Order {
     /// An ordinary entry whose turn is near.
     #[inline]
     pub(super) fn upcoming(&self) -> Option<SlotId> {
-        self.lanes[SYNCHRONOUS].immediate.get(8).map(|entry| entry.slot)
+        self.lane(Lane::Synchronous).immediate.near_front(8).map(|entry| entry.slot)
     }
 
+    /// The order must be tidy, and after a timed entry may no longer be.
     #[inline]
     pub(super) fn pop(&mut self, head: Head) {
         match head {
             Head::Front => _ = self.front.pop(),
-            Head::Immediate(lane) => _ = self.lanes[lane].immediate.pop_front(),
-            Head::Timed(lane) => self.lanes[lane].timed.pop(),
+            Head::Immediate(lane) => _ = self.lanes[lane as usize].immediate.pop_front(),
+            Head::Timed(lane) => self.lanes[lane as usize].timed.pop(),
         }
     }
 
@@ -125,25 +146,23 @@ impl Order {
     /// The date of the first timed message, held by a barrier or not.
     #[inline]
     pub(super) fn horizon(&self) -> Time {
-        let first = |lane: &Lane| lane.timed.first().map_or(Time::NEVER, |entry| entry.date);
-        first(&self.lanes[SYNCHRONOUS]).min(first(&self.lanes[ASYNCHRONOUS]))
+        let first = |lane: &LaneOrder| lane.timed.first().map_or(Time::NEVER, |entry| entry.date);
+        first(&self.lanes[0]).min(first(&self.lanes[1])).min(first(&self.lanes[2]))
     }
 
     /// Whether a message that no barrier holds passes the test.
     pub(super) fn any_unbarred(&self, mut test: impl FnMut(&Entry) -> bool) -> bool {
-        let barrier = self.barriers.front();
-        let entries =
-            |lane: usize| self.lanes[lane].immediate.iter().chain(self.lanes[lane].timed.iter());
-        let synchronous = entries(SYNCHRONOUS).filter(|&entry| barrier.is_none_or(|b| entry < b));
-        self.front.iter().chain(synchronous).chain(entries(ASYNCHRONOUS)).any(&mut test)
+        let entries = |lane| self.lane(lane).immediate.iter().chain(self.lane(lane).timed.iter());
+        let synchronous = entries(Lane::Synchronous).filter(|entry| self.is_unbarred(entry));
+        self.front.iter().chain(synchronous).chain(entries(Lane::Asynchronous)).any(&mut test)
     }
 
     /// Up to `limit` entries of each part, and whether a barrier holds each.
     pub(super) fn sample(&self, limit: usize) -> impl Iterator<Item = (&Entry, bool)> {
         let lanes = self.lanes.iter().enumerate().flat_map(move |(index, lane)| {
-            let barrier = self.barriers.front().filter(|_| index == SYNCHRONOUS);
+            let can_be_barred = index == Lane::Synchronous as usize;
             let entries = lane.immediate.iter().take(limit).chain(lane.timed.iter().take(limit));
-            entries.map(move |entry| (entry, barrier.is_some_and(|barrier| barrier < entry)))
+            entries.map(move |entry| (entry, can_be_barred && !self.is_unbarred(entry)))
         });
         self.front.iter().rev().take(limit).map(|entry| (entry, false)).chain(lanes)
     }
@@ -157,37 +176,64 @@ impl Order {
     }
 
     pub(super) fn untimed(&self) -> impl Iterator<Item = &Entry> {
-        let immediate = self.lanes.iter().flat_map(|lane| &lane.immediate);
+        let immediate = self.lanes.iter().flat_map(|lane| lane.immediate.iter());
         self.front.iter().chain(immediate).chain(&self.barriers)
     }
 
-    /// Drops entries from the head of each part for as long as `discard` says so.
-    pub(super) fn discard_heads(&mut self, mut discard: impl FnMut(SlotId) -> bool) {
-        while self.front.pop_if(|entry| discard(entry.slot)).is_some() {}
-        while self.barriers.pop_front_if(|entry| discard(entry.slot)).is_some() {}
-        for lane in &mut self.lanes {
-            while lane.immediate.pop_front_if(|entry| discard(entry.slot)).is_some() {}
-            while lane.timed.first().is_some_and(|entry| discard(entry.slot)) {
-                lane.timed.pop();
-            }
-        }
-    }
-
-    pub(super) fn discard_all(&mut self, mut discard: impl FnMut(SlotId) -> bool) {
+    /// Has [`Order::tidy`] visit every entry. The order must be tidy.
+    pub(super) fn start_sweep(&mut self, mut discard: impl FnMut(SlotId) -> bool) {
         self.front.retain(|entry| !discard(entry.slot));
         self.barriers.retain(|entry| !discard(entry.slot));
         for lane in &mut self.lanes {
-            lane.immediate.retain(|entry| !discard(entry.slot));
-            lane.timed.retain(|entry| !discard(entry.slot));
+            lane.immediate.start_sweep();
+            lane.timed.start_sweep();
         }
     }
 
-    pub(super) fn trim(&mut self) {
+    /// Goes on with a sweep, sorts the wheels, and drops entries from the head of each part for as
+    /// long as `discard` says so. Returns false if it stopped after about `budget` entries.
+    pub(super) fn tidy(
+        &mut self,
+        mut budget: usize,
+        mut discard: impl FnMut(SlotId) -> bool,
+    ) -> bool {
+        let budget = &mut budget;
+        let mut discard_within = |budget: &mut usize, entry: &Entry| {
+            let is_discarded = discard(entry.slot);
+            *budget = budget.saturating_sub(is_discarded.into());
+            is_discarded
+        };
+        while *budget > 0 && self.front.pop_if(|it| discard_within(budget, it)).is_some() {}
+        while *budget > 0 && self.barriers.pop_front_if(|it| discard_within(budget, it)).is_some() {
+        }
+        for LaneOrder { immediate, timed } in &mut self.lanes {
+            while *budget > 0 && immediate.is_sweeping() {
+                let swept = immediate.sweep_chunk(|entry| !discard_within(&mut 0, entry));
+                *budget = budget.saturating_sub(swept);
+            }
+            while *budget > 0 && immediate.pop_front_if(|it| discard_within(budget, it)).is_some() {
+            }
+            loop {
+                timed.sort(budget, |entry| !discard_within(&mut 0, entry));
+                if *budget == 0 || !timed.first().is_some_and(|it| discard_within(budget, it)) {
+                    break;
+                }
+                timed.pop();
+            }
+        }
+        *budget > 0
+    }
+
+    /// Whether the wheels know their first entries.
+    #[inline]
+    pub(super) fn is_sorted(&self) -> bool {
+        self.lanes.iter().all(|lane| lane.timed.is_sorted())
+    }
+
+    /// Frees a part of the spare memory, and says whether more is left.
+    pub(super) fn trim(&mut self) -> bool {
         self.front.shrink_to(capacity_for(self.front.len()));
         self.barriers.shrink_to(capacity_for(self.barriers.len()));
-        for lane in &mut self.lanes {
-            lane.immediate.shrink_to(capacity_for(lane.immediate.len()));
-            lane.timed.trim();
-        }
+        self.lanes.iter_mut().any(|lane| lane.timed.trim())
     }
 }

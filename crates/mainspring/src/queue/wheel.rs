@@ -2,6 +2,9 @@
 //!
 //! A plain heap of 100,000 misses the cache at most levels of each pop. Here an entry waits unsorted
 //! in a bucket, moves to a finer one at most once a level, and is sorted only among its own tick.
+//!
+//! A bucket can hold millions, so it is spread a piece at a time. Until that is done, the wheel is
+//! *unsorted*: it takes new entries, but knows only a lower bound of its first.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -17,6 +20,8 @@ const LEVELS: usize = ((u64::BITS - TICK_BITS) / DIGIT_BITS) as usize;
 /// Up to this many entries go straight to the heap, so most loops never use the wheel.
 const SMALL: usize = 32;
 const CHUNK: usize = 50;
+/// How many chunks one [`Wheel::trim`] frees at most.
+const TRIM_STEP: usize = 512;
 
 struct Chunk {
     entries: [Entry; CHUNK],
@@ -60,7 +65,7 @@ struct Bucket {
 
 #[derive(Default)]
 pub(super) struct Wheel {
-    /// The first of all entries.
+    /// The first of all entries, or while the wheel is unsorted a lower bound of it.
     first: Option<Entry>,
     heap: BinaryHeap<Reverse<Entry>>,
     /// Every bucketed entry has a later tick. Its level is the highest digit in which they differ.
@@ -70,6 +75,11 @@ pub(super) struct Wheel {
     digits: [u64; LEVELS],
     /// By level and then digit. It is empty until first used.
     buckets: Vec<Option<Bucket>>,
+    /// Entries that wait to be put back by [`Wheel::sort`].
+    unsorted: Vec<Chain>,
+    unsorted_heap: Vec<Reverse<Entry>>,
+    /// An entry among those that has been popped already.
+    popped: Option<Entry>,
     spare_chunks: Chain,
     spare_count: usize,
 }
@@ -100,37 +110,78 @@ impl Wheel {
         self.insert(entry);
     }
 
-    pub(super) fn pop(&mut self) {
-        if let Some((index, first)) = self.first_bucket()
-            && self.first == Some(first)
-        {
-            self.cursor = tick_of(first.date);
-            self.cascade(index, |_| true);
-        }
-        self.heap.pop();
-        self.find_first();
+    #[inline]
+    pub(super) fn is_sorted(&self) -> bool {
+        self.unsorted.is_empty() && self.unsorted_heap.is_empty()
     }
 
-    pub(super) fn retain(&mut self, mut keep: impl FnMut(&Entry) -> bool) {
-        self.heap.retain(|Reverse(entry)| keep(entry));
-        for index in 0..if self.levels == 0 { 0 } else { self.buckets.len() } {
-            self.cascade(index, &mut keep);
+    /// Removes the first entry. The wheel must be sorted, and may be unsorted afterwards.
+    pub(super) fn pop(&mut self) {
+        debug_assert!(self.is_sorted());
+        match self.first_bucket() {
+            Some((index, first)) if self.first == Some(first) => {
+                (self.cursor, self.popped) = (tick_of(first.date), Some(first));
+                self.unsort_bucket(index);
+            }
+            _ => {
+                self.heap.pop();
+                self.find_first();
+            }
         }
-        self.find_first();
+    }
+
+    /// Has [`Wheel::sort`] visit every entry. The wheel must be sorted.
+    pub(super) fn start_sweep(&mut self) {
+        debug_assert!(self.is_sorted());
+        // The two trade their memory, so that a sweep allocates nothing.
+        let heap = BinaryHeap::from(std::mem::take(&mut self.unsorted_heap));
+        self.unsorted_heap = std::mem::replace(&mut self.heap, heap).into_vec();
+        while let Some((index, _)) = self.first_bucket() {
+            self.unsort_bucket(index);
+        }
+    }
+
+    /// Puts back the unsorted entries that are to be kept, for as long as there is budget.
+    pub(super) fn sort(&mut self, budget: &mut usize, mut keep: impl FnMut(&Entry) -> bool) {
+        while *budget > 0 && !self.is_sorted() {
+            if let Some(Reverse(entry)) = self.unsorted_heap.pop() {
+                *budget -= 1;
+                self.heap.extend(keep(&entry).then_some(Reverse(entry)));
+            } else if let Some(chunk) = self.unsorted.last_mut().and_then(Chain::pop) {
+                self.unsorted.pop_if(|chain| chain.0.is_none());
+                *budget = budget.saturating_sub(chunk.len);
+                for entry in &chunk.entries[..chunk.len] {
+                    if self.popped.take_if(|popped| popped == entry).is_none() && keep(entry) {
+                        self.insert(*entry);
+                    }
+                }
+                self.spare_chunks.push(chunk);
+                self.spare_count += 1;
+            }
+            if self.is_sorted() {
+                self.find_first();
+            }
+        }
     }
 
     /// In no order.
     pub(super) fn iter(&self) -> impl Iterator<Item = &Entry> {
-        let bucketed = self.buckets.iter().flatten().flat_map(|bucket| bucket.chunks.entries());
-        self.heap.iter().map(|Reverse(entry)| entry).chain(bucketed)
+        let heaped = self.heap.iter().chain(&self.unsorted_heap).map(|Reverse(entry)| entry);
+        let chains =
+            self.buckets.iter().flatten().map(|bucket| &bucket.chunks).chain(&self.unsorted);
+        heaped.chain(chains.flat_map(Chain::entries)).filter(|&&entry| Some(entry) != self.popped)
     }
 
-    pub(super) fn trim(&mut self) {
+    /// Frees a part of the spare memory, and says whether more is left.
+    pub(super) fn trim(&mut self) -> bool {
         self.heap.shrink_to(capacity_for(self.heap.len()));
-        while self.spare_count > KEPT_ENTRIES / CHUNK {
+        self.unsorted_heap.shrink_to(capacity_for(self.unsorted_heap.len()));
+        let surplus = self.spare_count.saturating_sub(KEPT_ENTRIES / CHUNK);
+        for _ in 0..surplus.min(TRIM_STEP) {
             self.spare_chunks.pop();
             self.spare_count -= 1;
         }
+        surplus > TRIM_STEP
     }
 
     #[inline(always)]
@@ -169,20 +220,12 @@ impl Wheel {
         self.digits[index / DIGITS] |= 1 << (index % DIGITS);
     }
 
-    /// Empties a bucket, and inserts again the entries that are to be kept.
-    fn cascade(&mut self, index: usize, mut keep: impl FnMut(&Entry) -> bool) {
-        let Some(Bucket { mut chunks, .. }) = self.buckets[index].take() else { return };
+    fn unsort_bucket(&mut self, index: usize) {
+        self.unsorted.extend(self.buckets[index].take().map(|bucket| bucket.chunks));
         let level = index / DIGITS;
         self.digits[level] &= !(1 << (index % DIGITS));
         if self.digits[level] == 0 {
             self.levels &= !(1 << level);
-        }
-        while let Some(chunk) = chunks.pop() {
-            for entry in chunk.entries[..chunk.len].iter().filter(|entry| keep(entry)) {
-                self.insert(*entry);
-            }
-            self.spare_chunks.push(chunk);
-            self.spare_count += 1;
         }
     }
 
@@ -218,12 +261,13 @@ mod tests {
             for serial in 0..20_000 {
                 let growing = serial < 14_000;
                 match rng.u32(..1000) {
-                    0 => {
+                    0 if wheel.is_sorted() => {
                         let doomed = rng.u64(..7);
-                        wheel.retain(|entry| entry.serial % 7 != doomed);
+                        wheel.start_sweep();
+                        wheel.sort(&mut { usize::MAX }, |entry| entry.serial % 7 != doomed);
                         sorted.retain(|entry: &Entry| entry.serial % 7 != doomed);
                     }
-                    1..10 => wheel.trim(),
+                    1..10 => _ = wheel.trim(),
                     10..900 if growing => {
                         let offset = rng.u64(..) >> rng.u32(spread..64);
                         let date = Time(now.0.saturating_sub(1 << 20).saturating_add(offset));
@@ -231,12 +275,17 @@ mod tests {
                         wheel.push(entry, now);
                         sorted.insert(entry);
                     }
+                    _ if !wheel.is_sorted() => wheel.sort(&mut rng.usize(..200), |_| true),
                     _ => {
                         wheel.pop();
                         now = sorted.pop_first().map_or(now, |entry| entry.date);
                     }
                 }
-                assert_eq!(wheel.first(), sorted.first(), "seed {seed}, step {serial}");
+                if wheel.is_sorted() {
+                    assert_eq!(wheel.first(), sorted.first(), "seed {seed}, step {serial}");
+                } else {
+                    assert!(sorted.first().is_none_or(|first| wheel.first().unwrap() <= first));
+                }
             }
             assert_eq!(wheel.iter().copied().collect::<BTreeSet<_>>(), sorted, "seed {seed}");
         }

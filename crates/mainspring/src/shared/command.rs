@@ -18,8 +18,6 @@ pub(crate) enum Wakeup {
 
 /// A request to the loop. It travels with the messages, and so keeps its order among them.
 pub(crate) enum Command {
-    /// Remove the handler's earlier messages that match.
-    RemoveMatching(HandlerId, Box<Predicate>),
     /// The handler has no senders left.
     Abandon(HandlerId),
     /// The source's signal has been raised.

@@ -14,6 +14,8 @@ const WOKEN: u32 = 1 << 3;
 /// The loop must drain its inbox before the next message: something was sent that cannot wait for
 /// its turn.
 const DRAIN: u32 = 1 << 4;
+/// Every run counts as stopped, until the outermost has taken the failure.
+const FAILED: u32 = 1 << 5;
 
 /// Values of [`Control::quit`] that are no [`Quit`].
 const NOT_QUITTING: u64 = Time::LAST.0 + 1;
@@ -78,13 +80,23 @@ impl Control {
         self.update(|flags| Self::woken(stopped(flags))) & LISTENING != 0
     }
 
+    /// Stops every run, now and until [`Control::take_failed`].
+    pub(super) fn fail(&self) {
+        self.update(|flags| Self::woken(flags | FAILED));
+    }
+
+    #[inline]
+    pub(super) fn take_failed(&self) -> bool {
+        self.take(FAILED)
+    }
+
     fn woken(flags: u32) -> u32 {
         if flags & LISTENING != 0 { flags | WOKEN } else { flags }
     }
 
     #[inline]
     pub(crate) fn is_stopped(&self) -> bool {
-        self.is_set(STOPPED)
+        self.is_set(STOPPED | FAILED)
     }
 
     pub(crate) fn take_wake(&self) -> bool {

@@ -3,21 +3,27 @@
 mod capacity;
 mod command;
 mod control;
+mod reservation;
 mod signal;
 
 use std::panic::Location;
 use std::sync::{Arc, Weak};
 
+use mainspring_scene::is_loop_thread;
+
 use crate::backend::Notifier;
-use crate::base::sync::{AtomicBool, AtomicU64, AtomicUsize, Ordering, Padded, thread};
+use crate::base::sync::{
+    AtomicBool, AtomicU64, AtomicUsize, Mutex, Ordering, Padded, backoff, thread,
+};
 use crate::base::{
-    CauseInfo, Clock, HandlerId, Label, Place, Process, Refusal, SendError, Time, When,
+    CauseInfo, Clock, Error, HandlerId, Label, Lane, Place, Process, Refusal, SendError, Time,
 };
 use crate::storage::{Claim, Inbox, SendInfo, SendPayload, Ticket};
 
 pub(crate) use capacity::{Capacity, CapacityWaiters};
-pub(crate) use command::{Command, Wakeup};
+pub(crate) use command::{Command, Predicate, Wakeup};
 pub(crate) use control::{Control, Quit};
+pub(crate) use reservation::Reservation;
 pub use signal::Signal;
 pub(crate) use signal::Subscription;
 
@@ -38,8 +44,12 @@ pub(crate) struct Shared {
     timed_in_flight: AtomicUsize,
     /// Whether something records, so that each send needs its [`SendInfo`].
     is_recorded: AtomicBool,
+    /// Whether the loop has many withdrawn messages still to drop.
+    is_behind_on_drops: AtomicBool,
+    /// The error that the outermost run is to return.
+    failure: Mutex<Option<Error>>,
     /// While the loop sleeps, the date that a message must precede to be worth waking it for:
-    /// one for synchronous messages and one for asynchronous. The loop writes them before it parks,
+    /// one for synchronous messages and one for the rest. The loop writes them before it parks,
     /// and a sender reads them only after its claim has seen the parked flag, so they are current.
     wake_before: Padded<[AtomicU64; 2]>,
 }
@@ -57,29 +67,10 @@ impl Shared {
             horizon: AtomicU64::new(Time::NEVER.0),
             timed_in_flight: AtomicUsize::new(0),
             is_recorded: AtomicBool::new(false),
+            is_behind_on_drops: AtomicBool::new(false),
+            failure: Mutex::default(),
             wake_before: Padded::default(),
         }
-    }
-
-    /// Takes a place in the queue for a message.
-    #[inline(always)]
-    pub(crate) fn reserve(&self, when: When) -> Result<Reservation<'_>, Refusal> {
-        let (place, date) = when.resolve(&self.clock, || self.may_skip_clock());
-        if place == Place::Timed {
-            // A refusal is for good, so the count need not be put right after one.
-            self.timed_in_flight.fetch_add(1, Ordering::Relaxed);
-        }
-        let claim = self.inbox.claim()?;
-        Ok(Reservation { shared: self, claim, label: Label::new(place, when.asynchronous), date })
-    }
-
-    /// An undated message takes the loop's last reading of the clock as its date. That is wrong if
-    /// a timed message has fallen due since the reading, or if a sleep has made the reading stale.
-    #[inline]
-    fn may_skip_clock(&self) -> bool {
-        self.timed_in_flight.load(Ordering::Acquire) == 0
-            && self.clock.is_far(Time(self.horizon.load(Ordering::Relaxed)))
-            && !self.inbox.is_parked()
     }
 
     /// Publishes the queue's first date, which now accounts for `received` more timed messages.
@@ -116,7 +107,7 @@ impl Shared {
     #[track_caller]
     pub(crate) fn command(&self, wakeup: Wakeup, command: Command) {
         if let Ok(claim) = self.inbox.claim_even_if_closed() {
-            self.request(claim, Place::Command, wakeup, SendPayload::value(command));
+            self.request(claim, Self::label(Place::Command), wakeup, SendPayload::value(command));
         }
     }
 
@@ -129,19 +120,41 @@ impl Shared {
         wrap: impl FnOnce(F) -> Command,
     ) -> Result<(), SendError<F>> {
         match self.inbox.claim() {
-            Ok(claim) => {
-                self.request(claim, Place::Command, wakeup, SendPayload::value(wrap(block)))
-            }
+            Ok(claim) => self.request(
+                claim,
+                Self::label(Place::Command),
+                wakeup,
+                SendPayload::value(wrap(block)),
+            ),
             Err(reason) => return Err(SendError { reason, value: block }),
         }
         Ok(())
     }
 
+    /// Has the loop drop the handler's earlier messages that match. A dead loop gives the predicate
+    /// back.
     #[track_caller]
-    fn request(&self, claim: Claim<'_>, place: Place, wakeup: Wakeup, payload: SendPayload<'_>) {
-        let must_wake = wakeup == Wakeup::Waking && claim.found_loop_parked();
+    pub(crate) fn remove_later(
+        &self,
+        handler: HandlerId,
+        predicate: Box<Predicate>,
+    ) -> Option<Box<Predicate>> {
+        let Ok(claim) = self.inbox.claim_even_if_closed() else { return Some(predicate) };
+        let label = Self::label(Place::Removal).with_handler(handler);
+        self.request(claim, label, Wakeup::Waking, SendPayload::value(predicate));
+        None
+    }
+
+    fn label(place: Place) -> Label {
+        Label::new(place, Lane::Synchronous)
+    }
+
+    #[track_caller]
+    fn request(&self, claim: Claim<'_>, label: Label, wakeup: Wakeup, payload: SendPayload<'_>) {
+        let must_wake =
+            claim.found_loop_parked() && (wakeup == Wakeup::Waking || claim.is_milestone());
         self.note_cause_if_recorded(&claim, None);
-        claim.publish(Label::new(place, false), None, Location::caller(), payload);
+        claim.publish(label, None, Location::caller(), payload);
         // After publishing, or the loop could clear the request and find the slot still unwritten.
         self.control.ask_for_drain();
         if must_wake {
@@ -158,7 +171,24 @@ impl Shared {
     /// Asks the loop to drop a message that has been withdrawn.
     pub(crate) fn report_withdrawal(&self, ticket: Ticket) {
         if let Ok(claim) = self.inbox.claim_even_if_closed() {
-            self.request(claim, Place::Withdrawal, Wakeup::Waking, SendPayload::value(ticket));
+            self.request(
+                claim,
+                Self::label(Place::Withdrawal),
+                Wakeup::Waking,
+                SendPayload::value(ticket),
+            );
+        }
+        // Threads can withdraw faster than the loop can drop. This pause bounds what piles up, and
+        // unlike a wait for the loop it cannot deadlock.
+        if self.is_behind_on_drops.load(Ordering::Relaxed) && !is_loop_thread() {
+            backoff();
+        }
+    }
+
+    pub(crate) fn set_behind_on_drops(&self, is_behind: bool) {
+        // Every sender reads this cache line, so it is written only when it changes.
+        if self.is_behind_on_drops.load(Ordering::Relaxed) != is_behind {
+            self.is_behind_on_drops.store(is_behind, Ordering::Relaxed);
         }
     }
 
@@ -195,6 +225,24 @@ impl Shared {
         }
     }
 
+    /// Ends every run. The first error is the one that the outermost returns.
+    pub(crate) fn fail(&self, error: Error) {
+        let mut failure = self.failure.lock();
+        if failure.is_some() {
+            return drop(failure);
+        }
+        *failure = Some(error);
+        self.control.fail();
+        drop(failure);
+        self.notify();
+    }
+
+    #[inline]
+    pub(crate) fn take_failure(&self) -> Result<(), Error> {
+        let failure = self.control.take_failed().then(|| self.failure.lock().take());
+        failure.flatten().map_or(Ok(()), Err)
+    }
+
     pub(crate) fn quit(&self, quit: Quit) {
         if self.control.request_quit(quit) {
             self.inbox.close();
@@ -222,41 +270,5 @@ impl Shared {
     #[inline]
     pub(crate) fn check_open(&self) -> Result<(), Refusal> {
         self.inbox.check_open()
-    }
-}
-
-/// A place in the queue, to be filled at once.
-#[must_use]
-pub(crate) struct Reservation<'a> {
-    shared: &'a Shared,
-    claim: Claim<'a>,
-    label: Label,
-    date: Option<Time>,
-}
-
-impl Reservation<'_> {
-    #[inline]
-    pub(crate) fn for_handler(self, handler: HandlerId) -> Self {
-        Self { label: self.label.with_handler(handler), ..self }
-    }
-
-    #[inline(always)]
-    #[track_caller]
-    pub(crate) fn send(self, payload: SendPayload<'_>) -> Ticket {
-        let Self { shared, claim, label, date } = self;
-        let loop_sleeps = claim.found_loop_parked();
-        shared.note_cause_if_recorded(&claim, date);
-        let ticket = claim.publish(label, date, Location::caller(), payload);
-        if matches!(label.place(), Place::Timed | Place::Front) {
-            // It may belong ahead of messages that the loop has taken in already.
-            shared.control.ask_for_drain();
-        }
-        if loop_sleeps {
-            let wake_before = &shared.wake_before[usize::from(label.is_asynchronous())];
-            if date.unwrap_or(Time::MIN).0 < wake_before.load(Ordering::Relaxed) {
-                shared.notify();
-            }
-        }
-        ticket
     }
 }

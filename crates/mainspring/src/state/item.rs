@@ -110,6 +110,9 @@ pub(crate) struct WatchState {
     pub(crate) writers: Waiters,
     /// What the backend was last told.
     pub(crate) interest: Interest,
+    /// As for a [`DescriptorState`]. It is urgent if the last task that waited for it is.
+    pub(crate) served_at: u64,
+    pub(crate) is_urgent: bool,
 }
 
 pub(crate) struct TimerState {
@@ -191,11 +194,19 @@ pub(crate) struct FrameState {
     /// Futures that wait for the next frame, and the last one drawn.
     pub(crate) waiters: Waiters,
     pub(crate) last: Option<FrameTiming>,
+    /// The first boundary after the last frame's end. From then on the frames are at rest.
+    pub(crate) rests_from: Time,
+    /// Whether a request during a rest is due at once.
+    pub(crate) is_eager: bool,
 }
 
 impl FrameState {
     pub(crate) fn request(&mut self, now: Time) {
-        self.target = Some(self.cadence.first_after(now));
+        let starts_now = self.is_eager && self.request_vsync.is_none() && self.rests_from <= now;
+        if starts_now {
+            self.cadence.start = now;
+        }
+        self.target = Some(if starts_now { now } else { self.cadence.first_after(now) });
         self.awaits_vsync_since = self.request_vsync.is_some().then_some(now);
     }
 
@@ -235,8 +246,9 @@ pub(crate) struct DescriptorState {
     pub(crate) interest: Interest,
     /// Whether the backend was told to ignore it, because it was ready outside its modes.
     pub(crate) muted: bool,
-    /// The engine's count of descriptor callbacks when this one was last called.
+    /// The poller's number for its last call, or for its making.
     pub(crate) served_at: u64,
+    pub(crate) is_urgent: bool,
 }
 
 pub(crate) struct ObserverState {

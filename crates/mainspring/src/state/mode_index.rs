@@ -26,6 +26,17 @@ impl<Rank: Copy + Ord> Ranking<Rank> {
     pub(crate) fn keys(&self) -> impl Iterator<Item = ItemKey> {
         self.0.iter().map(|&(_, _, key)| key)
     }
+
+    /// The items from this rank and serial on, and those before them.
+    pub(crate) fn split_at(
+        &self,
+        (rank, serial): (Rank, u64),
+    ) -> (impl Iterator<Item = ItemKey>, impl Iterator<Item = ItemKey>) {
+        let later = self.0.range((rank, serial - 1, ItemKey::default())..);
+        let later = later.filter(move |it| (it.0, it.1) >= (rank, serial));
+        let earlier = self.0.iter().take_while(move |it| (it.0, it.1) < (rank, serial));
+        (later.map(|it| it.2), earlier.map(|it| it.2))
+    }
 }
 
 impl Ranking<Time> {
@@ -45,6 +56,8 @@ pub(crate) struct ModeIndex {
     /// How many items keep the mode from being empty.
     pub(crate) keep_alive: usize,
     pub(crate) descriptors: usize,
+    /// How many frame callbacks it has, whether or not a frame is requested.
+    pub(crate) frame_callbacks: usize,
     pub(crate) timers: Ranking<Time>,
     latest_wakes: Ranking<Time>,
     pub(crate) frames: Ranking<Time>,
@@ -68,6 +81,7 @@ impl ModeIndex {
             common: false,
             keep_alive: 0,
             descriptors: 0,
+            frame_callbacks: 0,
             timers: Ranking::new(),
             latest_wakes: Ranking::new(),
             frames: Ranking::new(),
@@ -96,6 +110,7 @@ impl ModeIndex {
                 }
             }
             ItemKind::Frames(frames) => {
+                count(&mut self.frame_callbacks);
                 if let Some(target) = frames.target.filter(|_| !item.busy) {
                     count(&mut self.keep_alive);
                     match frames.awaits_vsync_since {

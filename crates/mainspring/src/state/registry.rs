@@ -274,11 +274,14 @@ impl Registry {
         std::iter::once(&mode.blocks).chain(mode.common.then_some(&self.common_blocks))
     }
 
-    /// Takes the oldest block among `serials` that matches the mode.
+    /// The serial of the oldest block among `serials` that matches the mode.
+    pub(crate) fn first_block(&self, mode: ModeId, serials: Range<u64>) -> Option<u64> {
+        self.blocks_matching(mode).filter_map(|blocks| blocks.first_in(serials.clone())).min()
+    }
+
+    /// Takes the block that [`Registry::first_block`] names.
     pub(crate) fn take_block(&mut self, mode: ModeId, serials: Range<u64>) -> Option<(u64, Block)> {
-        let firsts =
-            self.blocks_matching(mode).filter_map(|blocks| blocks.first_in(serials.clone()));
-        let serial = firsts.min()?;
+        let serial = self.first_block(mode, serials)?;
         let block = self.modes[mode.0].blocks.take(serial);
         Some((serial, block.or_else(|| self.common_blocks.take(serial))?))
     }
@@ -288,13 +291,19 @@ impl Registry {
         (self.mode(mode).blocks.waking_taken, self.common_blocks.waking_taken)
     }
 
-    /// Forgets a source whose signal another source has served.
-    pub(crate) fn unlist_if_lowered(&mut self, key: ItemKey) -> Option<()> {
-        self.update(key, |item| {
-            if let ItemKind::Source(source) = &mut item.kind {
-                source.listed = source.subscription.is_raised(Wakeup::Quiet);
-            }
-        })
+    /// Forgets a source whose signal another source has served, and says whether it did.
+    pub(crate) fn unlist_if_lowered(&mut self, key: ItemKey) -> bool {
+        if let Some(Item { kind: ItemKind::Source(source), .. }) = self.item(key)
+            && !source.subscription.is_raised(Wakeup::Quiet)
+        {
+            self.update(key, |item| {
+                if let ItemKind::Source(source) = &mut item.kind {
+                    source.listed = false;
+                }
+            });
+            return true;
+        }
+        false
     }
 
     pub(crate) fn has_block(&self, mode: ModeId, wakeup: Wakeup) -> bool {

@@ -11,12 +11,16 @@ use slotmap::{Key, KeyData, SlotMap};
 
 use super::item::{Item, ItemKind, TaskState};
 use super::registry::Registry;
+use super::runs::TaskQueue;
 use crate::base::sync::{AtomicBool, AtomicU64, Ordering};
-use crate::base::{CauseInfo, ItemKey, ModeId, Origin, TaskKey};
+use crate::base::{CauseInfo, Clock, ItemKey, ModeId, Origin, SLICE, TaskKey, Time};
 use crate::shared::Shared;
 
 /// How many wakers of finished tasks are kept for new ones.
 const SPARE_WAKERS: usize = 256;
+
+/// How many operations on the loop's own always-ready futures one poll may make.
+const BUDGET: u32 = 64;
 
 pub(crate) type LocalFuture = Pin<Box<dyn Future<Output = ()>>>;
 
@@ -51,7 +55,15 @@ pub(crate) struct Spawned {
     future: Option<LocalFuture>,
     pub(crate) waker: Rc<TaskWaker>,
     pub(crate) origin: Origin,
-    pub(crate) is_woken: bool,
+    /// Where it waits for its poll, if it is woken.
+    pub(crate) queue: Option<TaskQueue>,
+    /// The serial of the first message sent after it woke.
+    turn: u64,
+    /// Tells its entry in that queue from any that it has left behind in another.
+    wake_count: u32,
+    /// Whether it has left that queue to wait for a run in its own mode.
+    is_held: bool,
+    is_urgent: bool,
     /// The cause of its last wake.
     pub(crate) cause: CauseInfo,
     /// Whether its last poll was turned away at a gate.
@@ -63,8 +75,8 @@ pub(crate) struct Spawned {
 #[derive(Default)]
 struct Table {
     spawned: SlotMap<TaskKey, Spawned>,
-    /// Woken tasks, each with its turn: the serial of the first message sent after it woke.
-    woken: VecDeque<(u64, TaskKey)>,
+    /// By [`TaskQueue`], the woken tasks with their wake counts.
+    queues: [VecDeque<(TaskKey, u32)>; 5],
     /// How many tasks have no item.
     common: usize,
     spare_wakers: Vec<Rc<TaskWaker>>,
@@ -73,18 +85,30 @@ struct Table {
 #[derive(Default)]
 pub(crate) struct Tasks {
     table: RefCell<Table>,
-    /// How many tasks are woken and not yet polled, in any mode. The batch reads it for each message.
-    woken_count: Cell<usize>,
+    /// By [`TaskQueue`], how many tasks are woken, in any mode. Held ones count as ordinary.
+    counts: [Cell<usize>; 5],
+    /// Whether the last task that was polled is urgent.
+    pub(crate) is_urgent: Cell<bool>,
+    /// How many operations the last poll has made, and when its time for them ends.
+    spent: Cell<(u32, Option<Time>)>,
     /// Whether the task that is being polled has been turned away at a gate.
     pub(crate) is_at_gate: Cell<bool>,
     #[cfg(feature = "tokio")]
-    pub(crate) tokio: RefCell<Option<Rc<tokio::runtime::Handle>>>,
+    pub(crate) tokio: super::tokio_context::TokioContext,
 }
 
 impl Tasks {
     #[inline]
-    pub(crate) fn woken_count(&self) -> usize {
-        self.woken_count.get()
+    pub(crate) fn woken_count(&self, queue: TaskQueue) -> usize {
+        self.counts[queue as usize].get()
+    }
+
+    /// Counts an operation of the task that is being polled. Returns false if the task must yield.
+    pub(crate) fn spend_budget(&self, clock: &Clock) -> bool {
+        let ((count, end), now) = (self.spent.get(), clock.now());
+        let end = end.unwrap_or(now.plus(SLICE));
+        self.spent.set((count.saturating_add(1), Some(end)));
+        count < BUDGET && now <= end
     }
 
     pub(crate) fn contains(&self, key: TaskKey) -> bool {
@@ -117,7 +141,11 @@ impl Tasks {
                 future: Some(future),
                 waker,
                 origin,
-                is_woken: false,
+                queue: None,
+                turn: 0,
+                wake_count: 0,
+                is_held: false,
+                is_urgent: false,
                 cause: CauseInfo::NONE,
                 is_at_gate: false,
                 item: None,
@@ -125,14 +153,51 @@ impl Tasks {
         })
     }
 
-    /// Queues a task, unless it is queued already or is gone.
+    /// Queues a task, unless it is gone. One that is queued already can only move out of the
+    /// ordinary queue.
     #[inline]
-    pub(crate) fn wake(&self, key: TaskKey, turn: u64, cause: impl FnOnce() -> CauseInfo) {
+    pub(crate) fn wake(
+        &self,
+        key: TaskKey,
+        queue: TaskQueue,
+        turn: u64,
+        cause: impl FnOnce() -> CauseInfo,
+    ) {
         let table = &mut *self.table.borrow_mut();
-        if let Some(task) = table.spawned.get_mut(key).filter(|task| !task.is_woken) {
-            (task.is_woken, task.cause) = (true, cause());
-            table.woken.push_back((turn, key));
-            self.woken_count.update(|count| count + 1);
+        let Some(task) = table.spawned.get_mut(key) else { return };
+        let queue = if task.is_urgent { TaskQueue::Urgent } else { queue };
+        let was_queued = match task.queue {
+            None => {
+                (task.turn, task.cause) = (turn, cause());
+                false
+            }
+            Some(TaskQueue::Ordinary) if queue != TaskQueue::Ordinary && !task.is_held => true,
+            Some(_) => return,
+        };
+        (task.queue, task.wake_count) = (Some(queue), task.wake_count.wrapping_add(1));
+        table.queues[queue as usize].push_back((key, task.wake_count));
+        self.counts[queue as usize].update(|count| count + 1);
+        if was_queued {
+            self.note_left(table, TaskQueue::Ordinary);
+        }
+    }
+
+    pub(crate) fn make_urgent(&self, key: TaskKey) {
+        let is_woken = self.table.borrow_mut().spawned.get_mut(key).is_some_and(|task| {
+            task.is_urgent = true;
+            task.queue.is_some()
+        });
+        if is_woken {
+            self.wake(key, TaskQueue::Urgent, 0, || CauseInfo::NONE);
+        }
+    }
+
+    /// Counts out a task whose entry stays in its queue, and sweeps such entries now and then.
+    fn note_left(&self, Table { queues, spawned, .. }: &mut Table, queue: TaskQueue) {
+        self.counts[queue as usize].update(|count| count - 1);
+        let entries = &mut queues[queue as usize];
+        if entries.len() > 2 * self.woken_count(queue) + 32 {
+            entries.retain(|&(key, wake)| spawned.get(key).is_some_and(|it| it.wake_count == wake));
         }
     }
 
@@ -144,36 +209,63 @@ impl Tasks {
         }
     }
 
-    /// The turn and key of the task that a run in this mode polls next. Tasks of other modes that
-    /// are ahead of it are held, where their own modes will find them.
+    /// The turn and key of the first task of a queue that a run in this mode may poll.
+    ///
+    /// Tasks of other modes that are ahead of it are held, where their own modes will find them.
+    /// `may_hold` is told how many that has been so far, and can give up the search.
     #[inline]
     pub(crate) fn first_woken(
         &self,
         registry: &RefCell<Registry>,
         mode: ModeId,
+        queue: TaskQueue,
+        may_hold: impl Fn(usize) -> bool,
     ) -> Option<(u64, TaskKey)> {
-        while self.woken_count() > 0 {
-            let (items, mut table) = (registry.borrow(), self.table.borrow_mut());
+        let mut held = 0;
+        while self.woken_count(queue) > 0 {
+            let (items, table) = (registry.borrow(), self.table.borrow());
             let index = items.mode(mode);
             if !index.held_tasks.is_empty()
+                && queue == TaskQueue::Ordinary
                 && let Some(Item { kind: ItemKind::Task(held), .. }) =
                     index.held_tasks.keys().next().and_then(|item| items.item(item))
             {
                 return held.held_turn.zip(Some(held.task));
             }
-            let (turn, key) = *table.woken.front()?;
-            let is_in_mode = table.spawned.get(key).is_some_and(|task| match task.item {
+            let (key, wake) = *table.queues[queue as usize].front()?;
+            let task = table.spawned.get(key).filter(|task| task.wake_count == wake);
+            let is_in_mode = |task: &&Spawned| match task.item {
                 Some(item) => items.item_in(item, mode).is_some(),
                 None => index.common,
-            });
-            if is_in_mode {
-                return Some((turn, key));
+            };
+            if let Some(task) = task.filter(is_in_mode) {
+                return Some((task.turn, key));
             }
-            table.woken.pop_front();
+            let is_live = task.is_some();
             drop((items, table));
-            set_held_turn(registry, self.item_of(registry, key), Some(turn));
+            if is_live {
+                may_hold(held).then_some(())?;
+                self.hold(registry, key, queue);
+                held += 1;
+            }
+            self.table.borrow_mut().queues[queue as usize].pop_front();
         }
         None
+    }
+
+    #[cold]
+    fn hold(&self, registry: &RefCell<Registry>, key: TaskKey, queue: TaskQueue) {
+        let item = self.item_of(registry, key);
+        let task = &mut self.table.borrow_mut().spawned[key];
+        (task.queue, task.is_held) = (Some(TaskQueue::Ordinary), true);
+        self.counts[queue as usize].update(|count| count - 1);
+        self.counts[TaskQueue::Ordinary as usize].update(|count| count + 1);
+        // One that would not have waited for messages still goes ahead of them.
+        set_held_turn(
+            registry,
+            item,
+            Some(if queue == TaskQueue::Ordinary { task.turn } else { 0 }),
+        );
     }
 
     /// The item that holds a task's modes, made on first use. It names nothing if the task is gone.
@@ -194,14 +286,17 @@ impl Tasks {
         registry: &RefCell<Registry>,
         key: TaskKey,
     ) -> (LocalFuture, Rc<TaskWaker>, Origin) {
-        let mut table = self.table.borrow_mut();
-        let was_held = table.woken.pop_front_if(|&mut (_, first)| first == key).is_none();
-        let task = &mut table.spawned[key];
-        task.is_woken = false;
-        self.woken_count.update(|count| count - 1);
-        if let Some(item) = task.item.filter(|_| was_held) {
-            set_held_turn(registry, item, None);
+        let Table { spawned, queues, .. } = &mut *self.table.borrow_mut();
+        let task = &mut spawned[key];
+        let queue = task.queue.take().expect("the task is woken");
+        self.counts[queue as usize].update(|count| count - 1);
+        match task.item.filter(|_| std::mem::take(&mut task.is_held)) {
+            Some(item) => set_held_turn(registry, item, None),
+            None => _ = queues[queue as usize].pop_front(),
         }
+        self.is_urgent.set(task.is_urgent);
+        self.is_at_gate.set(false);
+        self.spent.set((0, None));
         let future =
             task.future.take().expect("a poll cannot run the loop, so none is in progress");
         (future, task.waker.clone(), task.origin)
@@ -223,12 +318,8 @@ impl Tasks {
         let mut table = self.table.borrow_mut();
         let Some(task) = table.spawned.remove(key) else { return false };
         table.common -= usize::from(task.item.is_none());
-        if task.is_woken {
-            self.woken_count.update(|count| count - 1);
-            if table.woken.len() > 2 * self.woken_count() + 32 {
-                let Table { woken, spawned, .. } = &mut *table;
-                woken.retain(|&(_, key)| spawned.contains_key(key));
-            }
+        if let Some(queue) = task.queue {
+            self.note_left(&mut table, queue);
         }
         drop(table);
         if let Some(item) = task.item {

@@ -13,7 +13,9 @@ use std::sync::Arc;
 
 use slab::Slab;
 
-use super::segment::{ALL_SLOTS, Lease, Message, SLOTS, Segment, Slot, Ticket, low_bits, ones};
+use super::segment::{
+    ALL_SLOTS, LAST_VERSION, Lease, Message, SLOTS, Segment, Slot, Ticket, low_bits, ones,
+};
 use super::send::SendPayload;
 use super::send_info::SendInfo;
 use crate::base::sync::{AtomicU64, AtomicUsize, Mutex, Ordering, Padded};
@@ -110,6 +112,8 @@ impl Locked {
 pub(crate) struct Inbox {
     pub(super) tail: Padded<AtomicUsize>,
     pub(super) locked: Mutex<Locked>,
+    /// How many nodes senders have filled while the loop slept.
+    pub(super) nodes_filled: AtomicUsize,
 }
 
 impl Inbox {
@@ -187,6 +191,21 @@ impl Inbox {
         self.with_slot(ticket, |slot| slot.version() == ticket.version)
     }
 
+    /// Takes back a replaceable message that the loop has not received, and claims its slot again.
+    ///
+    /// # Safety
+    /// A `T` may be moved to this thread from the loop's.
+    pub(super) unsafe fn retract<T: 'static>(&self, sent: Sent) -> Option<(Claim<'_>, T)> {
+        let is_retracted = sent.ticket.version < LAST_VERSION
+            && self.with_slot(sent.ticket, |slot| slot.retract(sent.ticket));
+        // The ticket is of this inbox and its slot is unreceived, so the first claim still stands.
+        let claim = is_retracted.then_some(Claim { inbox: self, tail: sent.tail })?;
+        let (_, segment, _, offset) = claim.locate();
+        // SAFETY: by rule 2 the message is ours again. `take_value` checks that it holds a `T`.
+        let value = unsafe { (*segment.slots[offset].message()).payload.take_value() };
+        Some((claim, value))
+    }
+
     /// The loop may free the ticket's segment at any time. It does so under the lock.
     fn with_slot(&self, ticket: Ticket, test: impl FnOnce(&Slot) -> bool) -> bool {
         let locked = self.locked.lock();
@@ -219,6 +238,20 @@ impl Inbox {
     }
 }
 
+/// A published message, and the claim that it was published with.
+#[derive(Clone, Copy)]
+pub(crate) struct Sent {
+    ticket: Ticket,
+    tail: usize,
+}
+
+impl Sent {
+    #[inline]
+    pub(crate) fn ticket(self) -> Ticket {
+        self.ticket
+    }
+}
+
 /// A slot that is this sender's to fill. The loop works around it meanwhile, but cannot end, so no
 /// user code may run before it is published.
 #[must_use]
@@ -233,6 +266,13 @@ impl Claim<'_> {
     #[inline]
     pub(crate) fn found_loop_parked(&self) -> bool {
         self.tail & (PARKED | NOTIFIED) == PARKED
+    }
+
+    /// Counts a claim that leaves the loop asleep, and says yes to one in about two thousand.
+    #[inline]
+    pub(crate) fn is_milestone(&self) -> bool {
+        self.tail & UNCLAIMED == 1
+            && self.inbox.nodes_filled.fetch_add(1, Ordering::Relaxed) % 32 == 31
     }
 
     /// The node, its segment, and the slot's position in the one and offset in the other.
@@ -258,7 +298,7 @@ impl Claim<'_> {
         date: Option<Time>,
         origin: Origin,
         payload: SendPayload<'_>,
-    ) -> Ticket {
+    ) -> Sent {
         let payload = payload.into_payload_for(self.inbox);
         let (node, segment, position, offset) = self.locate();
         if let Some(date) = date {
@@ -272,6 +312,6 @@ impl Claim<'_> {
         // SAFETY: the claim took this slot from the node's lease, so by rule 2 its message is ours.
         unsafe { slot.message().write(Message { origin, payload }) };
         slot.publish(ticket, label);
-        ticket
+        Sent { ticket, tail: self.tail }
     }
 }

@@ -21,7 +21,7 @@ pub(super) struct Reader {
     inbox: Arc<Inbox>,
     /// The tail, less its flags, up to which claims are known.
     seen: usize,
-    /// Whether a known claim is still unpublished.
+    /// Whether a known claim is still unreceived.
     has_gap: bool,
     /// Oldest first. The last is the node of `seen`.
     open: Vec<OpenNode>,
@@ -34,7 +34,11 @@ pub(super) struct Reader {
 impl Reader {
     pub(super) fn new() -> Self {
         let tail = Node::empty().into_tail();
-        let inbox = Inbox { tail: Padded(AtomicUsize::new(tail)), locked: Mutex::default() };
+        let inbox = Inbox {
+            tail: Padded(AtomicUsize::new(tail)),
+            locked: Mutex::default(),
+            nodes_filled: AtomicUsize::new(0),
+        };
         Self {
             inbox: Arc::new(inbox),
             seen: tail,
@@ -65,7 +69,8 @@ impl Reader {
         self.has_gap
     }
 
-    /// Hands over each published slot once, in the order of the claims.
+    /// Hands over each published slot once, in the order of the claims. Returns false if it stopped
+    /// after `node_limit` nodes.
     ///
     /// An unpublished slot is passed over, since waiting for its sender would invert priorities.
     /// A sender's own order holds all the same: the tail is read first, and whoever claimed a slot
@@ -73,18 +78,21 @@ impl Reader {
     #[inline]
     pub(super) fn receive(
         &mut self,
+        node_limit: usize,
         mut deliver: impl FnMut(&Arc<Segment>, usize, Label, Option<Time>),
-    ) {
+    ) -> bool {
         self.note_claims(self.inbox.tail.load(Ordering::Acquire));
-        self.has_gap = false;
-        for open in &mut self.open {
+        let visited = self.open.len().min(node_limit);
+        let is_complete = visited == self.open.len();
+        self.has_gap = !is_complete;
+        for open in &mut self.open[..visited] {
             // SAFETY: by rule 4 an open node lives until this reader lets go of it.
             let node = unsafe { &*open.node };
             let Some(segment) = &node.segment else { continue };
             node.slots(open.unreceived).for_each(Slot::prefetch);
             for position in ones(open.unreceived) {
                 let offset = usize::from(node.offsets[position]) % SLOTS;
-                if let Some(label) = segment.slots[offset].label() {
+                if let Some(label) = segment.slots[offset].receive() {
                     open.unreceived &= !(1 << position);
                     // Only if it has one, since the date is on another cache line.
                     let date = matches!(label.place(), Place::DatedBack | Place::Timed)
@@ -95,8 +103,9 @@ impl Reader {
             self.has_gap |= open.unreceived != 0;
         }
         if self.open.len() > 1 {
-            self.close_finished_nodes();
+            self.close_finished_nodes(visited);
         }
+        is_complete
     }
 
     /// Marks every slot claimed between `seen` and `tail` as unreceived.
@@ -121,8 +130,8 @@ impl Reader {
         }
     }
 
-    fn close_finished_nodes(&mut self) {
-        let passed = ..self.open.len() - 1;
+    fn close_finished_nodes(&mut self, visited: usize) {
+        let passed = ..visited.min(self.open.len() - 1);
         for finished in self.open.extract_if(passed, |open| open.unreceived == 0) {
             // SAFETY: the tail has left this node and all its slots are received, so by rule 4 it
             // is ours alone. It came from `Node::into_tail`, and is no longer listed.

@@ -38,7 +38,7 @@ impl Message {
 }
 
 /// A slot's place in its loop's storage.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct SlotId(u32);
 
 impl SlotId {
@@ -146,6 +146,32 @@ impl Slot {
     #[inline]
     pub(super) fn label(&self) -> Option<Label> {
         NonZeroU32::new(self.label.load(Ordering::Acquire)).map(Label)
+    }
+
+    /// The label of a published slot, which is then the store's.
+    #[inline]
+    pub(super) fn receive(&self) -> Option<Label> {
+        self.label()
+            .filter(|&label| !label.is_replaceable() || self.swap_label(label, label.received()))
+    }
+
+    /// Unpublishes and ends the ticket's message, unless the store has received it.
+    pub(super) fn retract(&self, ticket: Ticket) -> bool {
+        let label = self.label().filter(|label| label.is_replaceable());
+        let Some(label) = label.filter(|_| self.version() == ticket.version) else { return false };
+        if !self.swap_label(label, 0) {
+            return false;
+        }
+        // The slot may have been used again between the two loads and the swap.
+        let is_ours = self.try_end(ticket.version);
+        if !is_ours {
+            self.label.store(label.0.get(), Ordering::Release);
+        }
+        is_ours
+    }
+
+    fn swap_label(&self, old: Label, new: u32) -> bool {
+        self.label.compare_exchange(old.0.get(), new, Ordering::AcqRel, Ordering::Relaxed).is_ok()
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
 
-use super::inbox::Inbox;
+use super::inbox::{Claim, Inbox, Sent};
 use super::payload::Payload;
 use crate::base::Context;
 
@@ -14,7 +14,12 @@ pub(crate) struct SendPayload<'a> {
     only_for: Option<&'a Inbox>,
 }
 
-impl SendPayload<'_> {
+impl<'a> SendPayload<'a> {
+    /// For the thread of the inbox's own loop.
+    pub(super) fn local(payload: Payload, inbox: &'a Inbox) -> Self {
+        Self { payload, only_for: Some(inbox) }
+    }
+
     #[inline]
     pub(crate) fn value<T: Send + 'static>(value: T) -> Self {
         Self { payload: Payload::value(value), only_for: None }
@@ -49,5 +54,11 @@ impl<T: 'static> SendProof<T> {
     #[inline]
     pub(crate) fn pack(&self, value: T) -> SendPayload<'_> {
         SendPayload { payload: Payload::value(value), only_for: Some(&self.inbox) }
+    }
+
+    /// Takes back a replaceable message that the loop has not received, and claims its slot again.
+    pub(crate) fn retract(&self, sent: Sent) -> Option<(Claim<'_>, T)> {
+        // SAFETY: this proof is here, so `T` is `Send` or this is the loop's thread.
+        unsafe { self.inbox.retract(sent) }
     }
 }

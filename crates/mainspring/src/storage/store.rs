@@ -4,11 +4,12 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::inbox::Inbox;
+use super::payload::Payload;
 use super::reader::Reader;
 use super::segment::{
     ALL_SLOTS, LAST_VERSION, Lease, Message, SLOTS, Segment, Slot, SlotId, Ticket, ones,
 };
-use super::send::SendProof;
+use super::send::{SendPayload, SendProof};
 use super::send_info::SendInfo;
 use crate::base::sync::backoff;
 use crate::base::{Label, Time};
@@ -156,6 +157,11 @@ impl Store {
         SendProof::new(self.inbox().clone())
     }
 
+    /// Packs a value that need not be `Send`, for this store's own inbox.
+    pub(crate) fn pack(&self, payload: Payload) -> SendPayload<'_> {
+        SendPayload::local(payload, self.inbox())
+    }
+
     /// Holds a slot for a message from this thread, and returns its blank message to be written.
     #[inline(always)]
     pub(crate) fn put(&mut self, label: Label) -> (Ticket, &mut Message) {
@@ -201,13 +207,18 @@ impl Store {
     }
 
     /// Holds each message that has been published, and shows it in order, with its date if any.
+    /// Returns false if it stopped after `node_limit` nodes.
     #[inline]
-    pub(crate) fn receive(&mut self, mut deliver: impl FnMut(Ticket, Label, Option<Time>)) {
+    pub(crate) fn receive(
+        &mut self,
+        node_limit: usize,
+        mut deliver: impl FnMut(Ticket, Label, Option<Time>),
+    ) -> bool {
         self.refill_nodes();
-        self.reader.receive(|segment, offset, label, date| {
+        self.reader.receive(node_limit, |segment, offset, label, date| {
             self.segments.adopt(segment).held |= 1 << offset;
             deliver(segment.current_ticket(offset), label, date);
-        });
+        })
     }
 
     /// Frees a held slot. See [`SegmentState::empty`] for the rest.
@@ -241,6 +252,11 @@ impl Store {
     pub(crate) fn ticket_of(&mut self, id: SlotId) -> Option<Ticket> {
         let state = self.segments.of(id);
         (state.held & id.bit() != 0).then(|| state.segment.current_ticket(id.offset()))
+    }
+
+    /// The label of a queued slot, or none for a tombstone.
+    pub(crate) fn label_of(&mut self, id: SlotId) -> Option<Label> {
+        self.segments.of(id).segment.slots[id.offset()].label()
     }
 
     /// Empties the slot of the ticket's message, leaving a tombstone for its queue to discard.
@@ -338,10 +354,10 @@ impl Store {
 impl Drop for Store {
     fn drop(&mut self) {
         self.disconnect();
-        self.receive(|_, _, _| {});
+        self.receive(usize::MAX, |_, _, _| {});
         while self.awaits_sender() {
             backoff();
-            self.receive(|_, _, _| {});
+            self.receive(usize::MAX, |_, _, _| {});
         }
         // Gathered first, so that one destructor's panic does not leak the other messages.
         let mut messages = Vec::new();
@@ -360,13 +376,14 @@ mod tests {
     use std::collections::HashSet;
 
     use super::*;
+    use crate::base::{Lane, Place};
 
     #[test]
     fn no_ticket_is_issued_twice_even_when_versions_run_out() {
         let mut store = Store::new();
         let mut issued = HashSet::new();
         for _ in 0..2 * SLOTS * LAST_VERSION as usize {
-            let (ticket, _) = store.put(Label::new(crate::base::Place::Back, false));
+            let (ticket, _) = store.put(Label::new(Place::Back, Lane::Synchronous));
             assert!(ticket.version <= LAST_VERSION && issued.insert(ticket));
             store.take(ticket.slot, &mut { Message::BLANK });
         }

@@ -14,3 +14,4 @@ mod lost_work;
 mod reentry;
 mod starvation;
 mod system;
+mod thread_exit;

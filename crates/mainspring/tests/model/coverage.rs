@@ -19,6 +19,7 @@ cases! {
     BarrierHoldsMessage,
     AsynchronousPassesBarrier,
     LatestReplacesPending,
+    LatestKeepsPlace,
     FullHandlerRefuses,
     DroppedHandlerRefuses,
     TicketCancels,
@@ -47,6 +48,12 @@ cases! {
     ZeroLimitLeavesNewerMessage,
     BatchPollsAfterTime,
     BatchPollsAfterCount,
+    // Staying on time.
+    StepIsCutShort,
+    OverdueFrameGoesFirst,
+    InputIsServedOutOfTurn,
+    RunEndsInMidPass,
+    RunResumesPass,
     // 3. Idle.
     IdleHandlerRuns,
     NewIdleHandlerIsOwedPass,

@@ -5,9 +5,9 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use mainspring::Error;
-use nix::libc::{SIGBUS, SIGKILL, SIGSEGV, SIGSTOP, SIGTERM, SIGUSR1, SIGUSR2};
-use nix::sys::signal::{SigSet, Signal, kill};
+use mainspring::{Error, RunLoop, UnixSignals};
+use nix::libc::{SIGBUS, SIGHUP, SIGINT, SIGKILL, SIGSEGV, SIGSTOP, SIGTERM, SIGUSR1, SIGUSR2};
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, kill, sigaction};
 use nix::unistd::Pid;
 use signal_hook::low_level::raise;
 
@@ -117,6 +117,110 @@ fn a_signal_that_cannot_be_caught_is_an_error() -> TestResult {
 
         sim.run_in(&main, DEFAULT);
         assert_eq!(sim.log(), ["0 Finished"]);
+        Ok(())
+    })
+}
+
+fn counting(main: &RunLoop<u32>, signal: i32) -> UnixSignals {
+    main.unix_signals([signal], |count, _, _| *count += 1).unwrap()
+}
+
+/// Raises the signal, and returns how many callbacks that caused.
+fn calls_after(main: &RunLoop<u32>, signal: i32) -> u32 {
+    raise(signal).unwrap();
+    let mut count = 0;
+    main.run_in(&mut count, within(DEFAULT, 1)).unwrap();
+    count
+}
+
+#[expect(unsafe_code)]
+fn replace_action(signal: Signal, action: &SigAction) -> SigAction {
+    // SAFETY: the tests install only what calls nothing, or what was installed before.
+    unsafe { sigaction(signal, action) }.unwrap()
+}
+
+fn plain(handler: SigHandler) -> SigAction {
+    SigAction::new(handler, SaFlags::empty(), SigSet::empty())
+}
+
+/// Runs `test` in a child, which must then die of `signal`.
+fn assert_fatal_after(signal: Signal, test: impl FnOnce(&RunLoop<u32>)) {
+    if is_child() {
+        replace_action(signal, &plain(SigHandler::SigDfl));
+        test(&RunLoop::simulated().unwrap().0);
+        println!("alive so far");
+        return raise(signal as i32).unwrap();
+    }
+    let output = child_command().arg("--nocapture").output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("alive so far"), "{output:?}");
+    assert_eq!(output.status.signal(), Some(signal as i32));
+}
+
+#[test]
+fn ctrl_c_ends_the_program_again_once_the_last_of_two_guards_is_dropped() {
+    assert_fatal_after(Signal::SIGINT, |main| {
+        let (first, second) = (counting(main, SIGINT), counting(main, SIGINT));
+        assert_eq!(calls_after(main, SIGINT), 2);
+        drop(first);
+        assert_eq!(calls_after(main, SIGINT), 1);
+        drop(second);
+        for _ in 0..10 {
+            let _again = counting(main, SIGINT);
+            assert_eq!(calls_after(main, SIGINT), 1);
+        }
+    });
+}
+
+#[test]
+fn a_handler_of_ours_that_is_put_back_after_its_guard_is_gone_swallows_nothing() {
+    assert_fatal_after(Signal::SIGTERM, |main| {
+        let guard = counting(main, SIGTERM);
+        let ours = replace_action(Signal::SIGTERM, &plain(SigHandler::SigIgn));
+        drop(guard);
+        assert_eq!(calls_after(main, SIGTERM), 0);
+        replace_action(Signal::SIGTERM, &ours);
+    });
+}
+
+#[test]
+fn an_ignored_signal_is_ignored_again() -> TestResult {
+    in_child_process(|| {
+        let (main, _clock) = RunLoop::simulated()?;
+        replace_action(Signal::SIGHUP, &plain(SigHandler::SigIgn));
+        let guard = counting(&main, SIGHUP);
+        assert_eq!(calls_after(&main, SIGHUP), 1);
+        drop(guard);
+        let restored = replace_action(Signal::SIGHUP, &plain(SigHandler::SigDfl));
+        assert!(matches!(restored.handler(), SigHandler::SigIgn));
+        Ok(())
+    })
+}
+
+#[test]
+fn tokio_keeps_its_signal_whether_it_registered_before_or_after() -> TestResult {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    in_child_process(|| {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let (_entered, (main, _clock)) = (runtime.enter(), RunLoop::simulated()?);
+        for (number, is_first) in [(SIGUSR1, true), (SIGUSR2, false)] {
+            let register = || signal(SignalKind::from_raw(number)).unwrap();
+            let (earlier, ours) = (is_first.then(register), counting(&main, number));
+            let mut theirs = earlier.unwrap_or_else(register);
+            let mut raise_for_both = || {
+                let calls = calls_after(&main, number);
+                runtime.block_on(tokio::time::timeout(PATIENCE, theirs.recv())).unwrap();
+                calls
+            };
+
+            assert_eq!(raise_for_both(), 1);
+            drop(ours);
+            assert_eq!(raise_for_both(), 0);
+            let again = counting(&main, number);
+            assert_eq!(raise_for_both(), 1);
+            drop(again);
+            assert_eq!(raise_for_both(), 0);
+        }
         Ok(())
     })
 }

@@ -87,7 +87,8 @@ fn timers_frames_and_slices_have_their_dates_and_deadlines() -> TestResult {
     main.post(|sim, _| sim.work(25))?;
     sim.run_in(&main, DEFAULT);
 
-    assert_eq!(times(&sim, the(&recorder, Kind::Timer)), (Some(4.0), 25.0, 25.0));
+    // The frame has waited for one callback, and so goes first.
+    assert_eq!(times(&sim, the(&recorder, Kind::Timer)), (Some(4.0), 27.0, 27.0));
     let (frame, slice) = (the(&recorder, Kind::Frame), the(&recorder, Kind::Job));
     assert_eq!(times(&sim, frame), (Some(10.0), 25.0, 27.0));
     assert_eq!(frame.deadline(), Some(sim.instant(20)));

@@ -21,6 +21,7 @@ assert_not_impl_any!(Descriptor: Send, Sync, Clone);
 assert_not_impl_any!(Observer: Send, Sync, Clone);
 assert_not_impl_any!(IdleHandler: Send, Sync, Clone);
 assert_not_impl_any!(Frames: Send, Sync, Clone);
+assert_not_impl_any!(mainspring::FrameRequester: Send, Sync);
 
 assert_impl_all!(Handle: Send, Sync, Clone);
 assert_impl_all!(Signal: Send, Sync, Clone);

@@ -214,7 +214,7 @@ fn send_latest_replaces_only_the_pending_latest_message() -> TestResult {
     assert!(!handler.cancel(replaced));
 
     sim.run_in(&main, DEFAULT);
-    assert_eq!(sim.log(), ["0 ordinary", "0 second", "0 Finished"]);
+    assert_eq!(sim.log(), ["0 second", "0 ordinary", "0 Finished"]);
     Ok(())
 }
 

@@ -137,3 +137,33 @@ fn a_period_that_is_no_whole_number_of_nanoseconds_does_not_drift() -> TestResul
     assert_eq!(clock.now() - start, Duration::from_secs(60));
     Ok(())
 }
+
+#[test]
+fn eager_frames_start_at_once_after_a_rest_and_then_keep_the_rate() -> TestResult {
+    let (main, mut sim) = simulated();
+    let frames = main.frames(Hz(100), |sim, _, _| sim.note("frame"))?.eager();
+    for time in [3, 5, 15, 44, 45] {
+        let frames = frames.requester();
+        sim.at(time, move |_, _| frames.request());
+    }
+
+    sim.run(&main);
+    let expected = ["3 frame", "13 frame", "23 frame", "44 frame", "54 frame", "54 EndlessSleep"];
+    assert_eq!(sim.log(), expected);
+    Ok(())
+}
+
+#[test]
+fn a_requester_names_its_callers_line_and_does_not_own_the_frames() -> TestResult {
+    let (main, mut sim) = simulated();
+    let frames =
+        main.frames(Hz(100), |sim, main, _| sim.note(main.current_origin().unwrap().line()))?;
+    let requester = frames.requester().clone();
+    let ((), line) = (requester.request(), line!());
+    main.run_in(&mut sim, DEFAULT)?;
+    drop(frames);
+    requester.request();
+    main.run_in(&mut sim, DEFAULT)?;
+    assert_eq!(sim.log(), [format!("10 {line}")]);
+    Ok(())
+}

@@ -15,9 +15,16 @@ pub fn in_child_process(test: impl FnOnce() -> TestResult) -> TestResult {
     if is_child() {
         return test();
     }
-    let line: Vec<_> = env::var_os(EMULATOR).into_iter().chain(this_test()).collect();
-    run_child(Command::new(&line[0]).args(&line[1..]));
+    run_child(&mut child_command());
     Ok(())
+}
+
+/// Runs the current test alone, as a child.
+pub fn child_command() -> Command {
+    let line: Vec<_> = env::var_os(EMULATOR).into_iter().chain(this_test()).collect();
+    let mut command = Command::new(&line[0]);
+    command.args(&line[1..]).env(IS_CHILD, "1");
+    command
 }
 
 pub fn is_child() -> bool {

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use mainspring::{Mode, Run, RunLoop};
 
-pub use child::{in_child_process, is_child, run_child, this_test};
+pub use child::{child_command, in_child_process, is_child, run_child, this_test};
 pub use sim::{Sim, flood, note, note_activities, note_passes, simulated};
 pub use socket::{read_byte, socket_pair, write_bytes};
 

@@ -15,6 +15,7 @@ mod jobs;
 
 mod ending;
 mod local_poster;
+mod promptness;
 mod remote;
 mod spawning;
 #[cfg(feature = "tokio")]
@@ -22,5 +23,6 @@ mod tokio_context;
 mod waiting;
 mod wakers;
 mod watched;
+mod watched_io;
 
 mod hosts;

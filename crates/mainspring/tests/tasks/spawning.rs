@@ -122,8 +122,7 @@ fn a_flood_of_messages_does_not_starve_a_task() -> TestResult {
     });
 
     main.run_in(&mut sim, within(DEFAULT, 100))?;
-    // One message was waiting when it woke.
-    assert_eq!(sim.log(), ["11 task"]);
+    assert_eq!(sim.log(), ["10 task"]);
     Ok(())
 }
 
@@ -142,7 +141,7 @@ fn a_future_that_wakes_itself_delays_timed_work_by_one_poll_at_most() -> TestRes
     sim.at(12, |_, main| main.stop());
 
     sim.run(&main);
-    assert_eq!(sim.log(), ["3 timer", "5 message", "8 sleeper", "10 frame for 10", "12 Stopped"]);
+    assert_eq!(sim.log(), ["3 timer", "5 message", "7 sleeper", "10 frame for 10", "12 Stopped"]);
     Ok(())
 }
 

@@ -3,11 +3,12 @@
 use std::net::Ipv4Addr;
 use std::time::Instant;
 
-use mainspring::{Error, Outcome, RunLoop};
+use mainspring::{Error, Hz, Outcome, RunLoop, Turn};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Handle, Runtime};
 
+use crate::fixtures::*;
 use crate::support::*;
 
 fn with_tokio<S: 'static>() -> (Runtime, RunLoop<S>) {
@@ -135,4 +136,82 @@ fn a_current_thread_runtime_is_refused() -> TestResult {
 
     let _task = main.spawn(async { assert!(Handle::try_current().is_err()) });
     main.run_in(&mut (), DEFAULT).map(drop)
+}
+
+/// Calls `test` outside any runtime, and inside the `block_on` of each kind.
+fn in_each_context(test: impl Fn()) {
+    test();
+    for mut builder in [Builder::new_multi_thread(), Builder::new_current_thread()] {
+        builder.worker_threads(1).build().unwrap().block_on(async { test() });
+    }
+}
+
+/// A task that takes 1 ms for each of a thousand values that are there already.
+fn consume_full_channel(main: &RunLoop<Sim>, sim: &Sim) {
+    let (sender, mut receiver) = tokio::sync::mpsc::unbounded_channel();
+    (0..1000).for_each(|_| sender.send(()).unwrap());
+    let task = spawn(main, sim, async move |sim| {
+        while receiver.recv().await.is_some() {
+            sim.work(1);
+        }
+    });
+    task.detach();
+}
+
+#[test]
+fn a_task_whose_channel_is_always_ready_yields_to_frames_and_gets_every_value() {
+    in_each_context(|| {
+        let (main, mut sim) = simulated();
+        let frames = main.frames(Hz(100), |sim, _, _| sim.note("frame")).unwrap();
+        frames.request();
+        // Two, so that tokio's list of deferred wakers does not end with the same one.
+        consume_full_channel(&main, &sim);
+        consume_full_channel(&main, &sim);
+
+        sim.run_in(&main, DEFAULT);
+        assert_eq!(sim.log(), ["63 frame", "2000 Finished"]);
+    });
+}
+
+#[test]
+fn a_task_gets_every_value_in_a_run_without_frames_and_in_turns() {
+    in_each_context(|| {
+        let (main, mut sim) = simulated();
+        consume_full_channel(&main, &sim);
+        sim.run_in(&main, DEFAULT);
+        consume_full_channel(&main, &sim);
+        while main.turn(&mut sim, ms(2)).unwrap() == Turn::Busy {}
+        sim.note("idle");
+        assert_eq!(sim.log(), ["1000 Finished", "2000 idle"]);
+    });
+}
+
+#[test]
+fn tokios_own_yield_returns() {
+    in_each_context(|| {
+        let (main, mut sim) = simulated();
+        for _ in 0..2 {
+            let task = main.spawn(async {
+                for _ in 0..5 {
+                    tokio::task::yield_now().await;
+                }
+            });
+            task.detach();
+        }
+        assert_eq!(main.run_in(&mut sim, DEFAULT).unwrap(), Outcome::Finished);
+    });
+}
+
+#[test]
+fn a_run_leaves_its_callers_budget_as_it_was_and_lets_a_waiting_task_sleep() {
+    in_each_context(|| {
+        let (main, mut sim) = simulated();
+        let _frames = main.frames(Hz(100), |_, _, _| {}).unwrap();
+        consume_full_channel(&main, &sim);
+        main.run_in(&mut sim, within(DEFAULT, 1)).unwrap();
+        assert!(tokio::task::coop::has_budget_remaining());
+
+        let _waits = main.spawn(std::future::pending::<()>());
+        assert!(matches!(main.run(&mut sim), Err(Error::EndlessSleep)));
+    });
 }

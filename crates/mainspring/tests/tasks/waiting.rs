@@ -144,7 +144,7 @@ fn a_timeout_ends_a_task_that_wakes_itself() -> TestResult {
     let _task = spawn(&main, &sim, async |sim| sim.note(format!("{:?}", limited.await)));
 
     main.run_in(&mut sim, DEFAULT)?;
-    assert_eq!(sim.log(), ["11 Err(TimedOut)"]);
+    assert_eq!(sim.log(), ["10 Err(TimedOut)"]);
     Ok(())
 }
 

@@ -52,8 +52,14 @@ impl<S: 'static> RunLoop<S> {
         let callback = reentrant(move |state, main, item, readiness| {
             callback(state, main, Ready { io: &*lent, readiness, descriptor: &Descriptor(item) });
         });
-        let state =
-            DescriptorState { callback, io: io.clone(), interest, muted: false, served_at: 0 };
+        let state = DescriptorState {
+            callback,
+            io: io.clone(),
+            interest,
+            muted: false,
+            served_at: self.engine.poller.count_served(),
+            is_urgent: false,
+        };
         Registration::watching(&self.engine, ItemKind::Descriptor(state), interest, io)
             .map(|(item, _)| Descriptor(item))
     }
@@ -89,6 +95,18 @@ impl<S: 'static> RunLoop<S> {
 pub struct Descriptor(pub(super) Registration);
 
 impl Descriptor {
+    /// Has it served ahead of the other descriptors, and within 1 ms even while those flood a mode
+    /// with frames. It is for the keyboard, say.
+    pub fn urgent(self) -> Self {
+        self.0.update(|item, engine| {
+            if let ItemKind::Descriptor(descriptor) = &mut item.kind {
+                descriptor.is_urgent = true;
+                engine.poller.has_urgent.set(true);
+            }
+        });
+        self
+    }
+
     /// Changes what it is watched for. Once the registration has ended this does nothing.
     ///
     /// # Errors

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use super::registration::{Registration, exclusive, guard_methods, mode_methods};
 use crate::api::run_loop::RunLoop;
-use crate::base::Error;
+use crate::base::{Error, Time};
 use crate::state::{Cadence, FrameState, FrameTiming, ItemKind, Waiters};
 
 /// A frame rate, in frames a second.
@@ -41,6 +41,8 @@ impl<S: 'static> RunLoop<S> {
             awaits_vsync_since: None,
             waiters: Waiters::default(),
             last: None,
+            rests_from: Time::MIN,
+            is_eager: false,
         };
         Ok(Frames(Registration::new(self, ItemKind::Frames(frames))))
     }
@@ -48,9 +50,9 @@ impl<S: 'static> RunLoop<S> {
 
 /// The guard of a frame callback, from [`RunLoop::frames`].
 ///
-/// With no request there is no frame and no wake-up. Barriers do not hold frames, and a flood of
-/// messages delays one by a single callback. The callback is never re-entered, so post a dialog
-/// rather than open it there.
+/// With no request there is no frame and no wake-up. Barriers do not hold frames, and a flood of any
+/// work delays one by at most 1 ms and a callback. The callback is never re-entered, so post a
+/// dialog rather than open it there.
 ///
 /// ```
 /// # use mainspring::{Hz, Mode, RunLoop};
@@ -73,8 +75,16 @@ impl<S: 'static> RunLoop<S> {
 pub struct Frames(Registration);
 
 impl Frames {
-    /// Asks for one frame, at the first boundary later than now. More requests before it add
-    /// nothing. A request inside a frame counts from that frame's return.
+    /// Draws the first frame after a rest at once, and counts later boundaries from it. A rest is a
+    /// boundary that passes with no frame wanted, so there is still at most one frame a period. It
+    /// suits a terminal, which has no vsync to wait for, and does nothing if a host drives the frames.
+    pub fn eager(self) -> Self {
+        self.update(|frames| frames.is_eager = true);
+        self
+    }
+
+    /// Asks for one frame, at the first boundary later than now unless it is [eager](Self::eager).
+    /// More requests before it add nothing. A request inside a frame counts from that frame's return.
     #[track_caller]
     pub fn request(&self) {
         let origin = std::panic::Location::caller();
@@ -89,6 +99,11 @@ impl Frames {
         if let Some(request_vsync) = request_vsync {
             request_vsync();
         }
+    }
+
+    /// A handle with which any part of the program can request these frames.
+    pub fn requester(&self) -> FrameRequester {
+        FrameRequester(Self(self.0.lend()))
     }
 
     /// Requests a frame, and resolves after its callback has run, or to `None` if the frames end
@@ -150,6 +165,27 @@ impl Frames {
 
     mode_methods!();
     guard_methods!();
+}
+
+/// Requests frames without owning them, from [`Frames::requester`]. Give a clone to each part of the
+/// program, and a recording names the line that asked for each frame.
+///
+/// It stays on the loop's thread. Once the frames have ended, it does nothing.
+#[derive(Debug)]
+pub struct FrameRequester(Frames);
+
+impl FrameRequester {
+    /// See [`Frames::request`].
+    #[track_caller]
+    pub fn request(&self) {
+        self.0.request();
+    }
+}
+
+impl Clone for FrameRequester {
+    fn clone(&self) -> Self {
+        self.0.requester()
+    }
 }
 
 /// One frame, as its callback is told of it.

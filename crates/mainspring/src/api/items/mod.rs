@@ -13,7 +13,7 @@ mod unix_signals;
 
 pub use deferred::{Deferred, Slice};
 pub use descriptor::{Descriptor, Ready};
-pub use frames::{Frame, Frames, Hz};
+pub use frames::{Frame, FrameRequester, Frames, Hz};
 pub use idle::IdleHandler;
 pub use observer::Observer;
 pub use source::Source;

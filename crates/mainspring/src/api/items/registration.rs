@@ -46,6 +46,11 @@ impl Registration {
         Self { engine, key, cancels_on_drop: false }
     }
 
+    /// Names the same item, without owning it.
+    pub(crate) fn lend(&self) -> Self {
+        Self::lent(self.engine.clone(), self.key)
+    }
+
     pub(crate) fn engine(&self) -> Option<Rc<Engine>> {
         self.engine.upgrade()
     }

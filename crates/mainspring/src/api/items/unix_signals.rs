@@ -2,27 +2,12 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::io::Write;
-use std::os::unix::net::UnixStream;
-use std::sync::Arc;
-
-use signal_hook::consts::{FORBIDDEN, SIGBUS};
-use signal_hook::iterator::backend::SignalDelivery;
-use signal_hook::iterator::exfiltrator::SignalOnly;
+use std::rc::Rc;
 
 use super::registration::{Registration, guard_methods, mode_methods};
 use crate::api::run_loop::RunLoop;
+use crate::backend::signals::Catcher;
 use crate::base::Error;
-
-/// Checked before any handler is installed, since that cannot be undone.
-fn is_catchable(signal: i32) -> bool {
-    #[cfg(any(target_os = "linux", target_os = "android"))]
-    if (libc::SIGRTMIN()..=libc::SIGRTMAX()).contains(&signal) {
-        return true;
-    }
-    // After a bus error, as after the faults that are forbidden, the instruction would fault again.
-    (1..32).contains(&signal) && !FORBIDDEN.contains(&signal) && signal != SIGBUS
-}
 
 impl<S: 'static> RunLoop<S> {
     /// Calls `callback` with the number of each of these signals that the process gets. It needs
@@ -37,32 +22,26 @@ impl<S: 'static> RunLoop<S> {
         callback: impl Fn(&mut S, &Self, i32) + 'static,
     ) -> Result<UnixSignals, Error> {
         let signals: Vec<_> = signals.into_iter().collect();
-        if let Some(&signal) = signals.iter().find(|&&signal| !is_catchable(signal)) {
+        if let Some(&signal) = signals.iter().find(|&&signal| !Catcher::can_catch(signal)) {
             return Err(Error::UncatchableSignal(signal));
         }
-        let (reader, writer) = UnixStream::pair()?;
-        writer.set_nonblocking(true)?;
-        let reader = Arc::new(reader);
-        let delivery =
-            SignalDelivery::with_pipe(reader.clone(), writer.try_clone()?, SignalOnly, [0; 0])?;
-        let catcher = delivery.handle();
-        let (delivery, round) = (RefCell::new(delivery), RefCell::new(VecDeque::new()));
-        let descriptor = self.readable(reader, move |state, main, _| {
+        let (catcher, socket) = Catcher::new()?;
+        let (catcher, round) = (Rc::new(catcher), RefCell::new(VecDeque::new()));
+        let lent = catcher.clone();
+        let descriptor = self.readable(socket, move |state, main, _| {
             // They are listed lowest first, so only serving whole rounds starves none.
             if round.borrow().is_empty() {
-                round.borrow_mut().extend(delivery.borrow_mut().pending());
+                round.borrow_mut().extend(lent.take_pending());
             }
             let next = round.borrow_mut().pop_front();
             if let Some(signal) = next {
-                // One a call, so that a panic or a nested run loses none. A full socket is readable.
-                _ = (&writer).write(&[0]);
+                // One a call, so that a panic or a nested run loses none.
+                lent.keep_readable();
                 callback(state, main, signal);
             }
         })?;
-        for signal in signals {
-            catcher.add_signal(signal)?;
-        }
-        Ok(UnixSignals(descriptor.0))
+        signals.into_iter().try_for_each(|signal| catcher.add(signal))?;
+        Ok(UnixSignals(descriptor.urgent().0))
     }
 }
 
@@ -74,8 +53,8 @@ impl<S: 'static> RunLoop<S> {
 ///
 /// Like any item it is in the common modes, so add it to a dialog's mode if Ctrl-C is to work there.
 ///
-/// The handler stays for the life of the process: once the guard is dropped, the signal is ignored
-/// rather than given its default action again.
+/// When a signal's last guard is dropped, the signal does what it did before: Ctrl-C ends the
+/// program again. If another handler has been installed since, that one stays.
 ///
 /// ```no_run
 /// # use mainspring::RunLoop;

@@ -9,7 +9,7 @@ use crate::shared::{Command, Wakeup};
 impl<S: 'static> RunLoop<S> {
     /// What is pending now, and why. It needs no recorder.
     pub fn snapshot(&self) -> Snapshot {
-        self.engine.drain_inbox();
+        self.engine.prepare_for_query();
         self.engine.snapshot(self.current_origin())
     }
 }

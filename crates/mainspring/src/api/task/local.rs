@@ -8,6 +8,7 @@ use std::task::{Context, Poll};
 
 use super::current_engine;
 use super::reply::LocalReply;
+use crate::api::handle::Handle;
 use crate::api::items::registration::{Registration, mode_methods};
 use crate::api::run_loop::RunLoop;
 use crate::base::{Error, TaskKey};
@@ -86,9 +87,17 @@ impl<T> Task<T> {
         self.engine.upgrade().is_some_and(|engine| engine.tasks.contains(self.key))
     }
 
-    /// Gives up the guard, and lets the future run until it finishes or the loop quits.
+    /// Gives up the guard, and lets the future run until it finishes or the loop quits. Its output is
+    /// dropped, so for a `Result` see [`Task::detach_or_fail`].
     pub fn detach(mut self) {
         self.engine = Weak::new();
+    }
+
+    /// Has it polled ahead of the backlog, in turn with the [urgent](crate::When::urgent) messages.
+    /// What it posts through a [`LocalPoster`](super::LocalPoster) is urgent too.
+    pub fn urgent(self) -> Self {
+        self.engine.upgrade().inspect(|engine| engine.tasks.make_urgent(self.key));
+        self
     }
 
     mode_methods!(|task| task.registration());
@@ -97,6 +106,24 @@ impl<T> Task<T> {
         let item =
             self.engine.upgrade().map(|engine| engine.tasks.item_of(&engine.registry, self.key));
         Registration::lent(self.engine.clone(), item.unwrap_or_default())
+    }
+}
+
+impl<T: 'static, E: Into<Box<dyn std::error::Error + Send + Sync>> + 'static> Task<Result<T, E>> {
+    /// Like [`Task::detach`], but an `Err` is not lost: it ends the run, as [`RunLoop::fail`] does.
+    ///
+    /// ```
+    /// # use mainspring::RunLoop;
+    /// let main = RunLoop::<()>::new()?;
+    /// main.spawn(async { "twelve".parse::<u8>() }).detach_or_fail();
+    /// assert_eq!(main.run(&mut ()).unwrap_err().to_string(), "invalid digit found in string");
+    /// # Ok::<(), mainspring::Error>(())
+    /// ```
+    pub fn detach_or_fail(self) {
+        let Some(engine) = self.engine.upgrade() else { return };
+        let handle = Handle(engine.shared.clone());
+        self.reply.consume_with(move |result| _ = result.map_err(|error| handle.fail(error)));
+        self.detach();
     }
 }
 

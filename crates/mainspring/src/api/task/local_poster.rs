@@ -4,10 +4,11 @@ use std::cell::Cell;
 use std::fmt;
 use std::marker::PhantomData;
 use std::rc::{Rc, Weak};
+use std::time::Duration;
 
 use super::reply::LocalReply;
 use crate::api::run_loop::RunLoop;
-use crate::base::{Error, Refusal, SendError};
+use crate::base::{Error, Refusal, SendError, When};
 use crate::engine::Engine;
 use crate::storage::Ticket;
 
@@ -37,10 +38,35 @@ impl<S: 'static> LocalPoster<S> {
     where
         F: FnOnce(&mut S, &RunLoop<S>) + 'static,
     {
-        match self.engine.upgrade() {
-            Some(engine) => RunLoop::over(engine).post(closure),
-            None => Err(SendError { reason: Refusal::LoopGone, value: closure }),
-        }
+        self.post_when(When::NOW, closure)
+    }
+
+    /// Like [`RunLoop::post_after`].
+    ///
+    /// # Errors
+    /// As for [`LocalPoster::post`].
+    #[track_caller]
+    pub fn post_after<F>(&self, delay: Duration, closure: F) -> Result<Ticket, SendError<F>>
+    where
+        F: FnOnce(&mut S, &RunLoop<S>) + 'static,
+    {
+        self.post_when(When::after(delay), closure)
+    }
+
+    /// Like [`RunLoop::post_when`].
+    ///
+    /// # Errors
+    /// As for [`LocalPoster::post`].
+    #[track_caller]
+    pub fn post_when<F>(&self, when: When, closure: F) -> Result<Ticket, SendError<F>>
+    where
+        F: FnOnce(&mut S, &RunLoop<S>) + 'static,
+    {
+        let Some(engine) = self.engine.upgrade() else {
+            return Err(SendError { reason: Refusal::LoopGone, value: closure });
+        };
+        let when = if engine.is_in_urgent_task() { when.urgent() } else { when };
+        RunLoop::over(engine).post_when(when, closure)
     }
 
     /// Posts `closure` now, and resolves to its result. Dropping the future cancels it.
@@ -80,11 +106,9 @@ impl<S: 'static> LocalPoster<S> {
         closure: impl FnOnce(&mut S, &RunLoop<S>) + 'static,
     ) -> Result<(), Error> {
         let engine = self.engine.upgrade().ok_or(Error::Refused(Refusal::LoopGone))?;
-        let private_mode = engine.current_private_mode();
-        let run_loop = RunLoop::over(engine);
-        match private_mode {
-            Some(mode) => run_loop.perform(mode, closure)?,
-            None => _ = run_loop.post(closure)?,
+        match engine.current_private_mode() {
+            Some(mode) => RunLoop::over(engine).perform(mode, closure)?,
+            None => _ = self.post(closure)?,
         }
         Ok(())
     }

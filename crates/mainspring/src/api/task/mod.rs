@@ -33,6 +33,7 @@ mod time;
 #[cfg(feature = "tokio")]
 mod tokio_context;
 mod watched;
+mod watched_io;
 
 use std::rc::Rc;
 

@@ -100,9 +100,9 @@ impl<T> Channel for Arc<RemoteReply<T>> {
     type Value = T;
 
     fn settle(&self, value: Option<T>) {
-        let waiter = self.state.lock().reply.settle(value);
+        let deliver = self.state.lock().reply.settle(value);
         self.settled.notify_one();
-        waiter.into_iter().for_each(Waker::wake);
+        deliver();
     }
 }
 
@@ -153,6 +153,19 @@ impl<T> RemoteTask<T> {
     /// Gives up the guard, and lets the work go on without anybody waiting for its result.
     pub fn detach(mut self) {
         self.cancels_on_drop = false;
+    }
+}
+
+impl<T: 'static, E: Into<Box<dyn std::error::Error + Send + Sync>> + 'static>
+    RemoteTask<Result<T, E>>
+{
+    /// See [`Task::detach_or_fail`](super::Task::detach_or_fail).
+    pub fn detach_or_fail(self) {
+        let handle = self.handle.clone();
+        let fail = move |result: Result<T, E>| _ = result.map_err(|error| handle.fail(error));
+        let deliver = self.channel.state.lock().reply.consume_with(fail);
+        deliver();
+        self.detach();
     }
 }
 

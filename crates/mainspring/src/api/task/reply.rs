@@ -12,19 +12,43 @@ pub(super) struct Reply<T> {
     /// Why there will be no value, if the work was never accepted.
     refusal: Option<Refusal>,
     waiter: Option<Waker>,
+    /// Takes the value instead, once nobody waits for it.
+    consumer: Option<Box<dyn FnOnce(T) + Send>>,
 }
 
 impl<T> Default for Reply<T> {
     fn default() -> Self {
-        Self { value: None, is_settled: false, refusal: None, waiter: None }
+        Self { value: None, is_settled: false, refusal: None, waiter: None, consumer: None }
     }
 }
 
 impl<T> Reply<T> {
-    /// Gives the result, or none for a cancellation. Returns the waker to call.
-    pub(super) fn settle(&mut self, value: Option<T>) -> Option<Waker> {
+    /// Gives the result, or none for a cancellation. Returns what is to be done outside any lock.
+    #[inline]
+    pub(super) fn settle(&mut self, value: Option<T>) -> impl FnOnce() + use<T> {
         (self.value, self.is_settled) = (value, true);
-        self.waiter.take()
+        self.deliver()
+    }
+
+    /// Has the value given to `consumer`. Returns what is to be done outside any lock.
+    pub(super) fn consume_with<F>(&mut self, consumer: F) -> impl FnOnce() + use<T, F>
+    where
+        F: FnOnce(T) + Send + 'static,
+    {
+        self.consumer = Some(Box::new(consumer));
+        self.deliver()
+    }
+
+    #[inline]
+    fn deliver(&mut self) -> impl FnOnce() + use<T> {
+        let waiter = self.waiter.take();
+        let call = self.consumer.take_if(|_| self.is_settled).map(|it| (it, self.value.take()));
+        move || {
+            waiter.into_iter().for_each(Waker::wake);
+            if let Some((consumer, Some(value))) = call {
+                consumer(value);
+            }
+        }
     }
 
     pub(super) fn refuse(&mut self, refusal: Refusal) {
@@ -89,6 +113,11 @@ impl<T> LocalReply<T> {
         (Promise::new(Self(reply.clone())), Self(reply))
     }
 
+    pub(super) fn consume_with(&self, consumer: impl FnOnce(T) + Send + 'static) {
+        let deliver = self.0.borrow_mut().consume_with(consumer);
+        deliver();
+    }
+
     pub(super) fn poll(&self, context: &Context<'_>) -> Poll<Result<T, Error>> {
         let mut waker = (!self.0.borrow().is_settled).then(|| context.waker().clone());
         self.0.borrow_mut().poll(&mut waker)
@@ -99,7 +128,7 @@ impl<T> Channel for LocalReply<T> {
     type Value = T;
 
     fn settle(&self, value: Option<T>) {
-        let waiter = self.0.borrow_mut().settle(value);
-        waiter.into_iter().for_each(Waker::wake);
+        let deliver = self.0.borrow_mut().settle(value);
+        deliver();
     }
 }

@@ -58,6 +58,11 @@ pub fn pass(gate: &Gate, at_most: Duration) -> impl Future<Output = Release> + u
     let (mut hold, mut alarm) = (gate.hold(at_most), sleep(Duration::MAX));
     assert!(gate.stage() == alarm.shared.clock.stage(), "the gate is not of `RunLoop::stage`");
     poll_fn(move |context| {
+        if Engine::local(&alarm.shared).is_some_and(|engine| !engine.spend_budget()) {
+            // With no scene open, a loop around this would never yield.
+            context.waker().wake_by_ref();
+            return Poll::Pending;
+        }
         loop {
             match hold.poll(context.waker()) {
                 HoldState::Released(release) => return Poll::Ready(release),
@@ -114,12 +119,8 @@ impl Future for Sleep {
             return Poll::Pending;
         };
         let has_yielded = std::mem::replace(&mut self.has_yielded, true);
-        if self.shared.clock.has_reached(self.date) {
-            if has_yielded {
-                return Poll::Ready(());
-            }
-            context.waker().wake_by_ref();
-            return Poll::Pending;
+        if has_yielded && self.shared.clock.has_reached(self.date) {
+            return Poll::Ready(());
         }
         let (date, waker) = (self.date, context.waker().clone());
         self.alarm = Some(engine.change_registry(|registry| registry.add_alarm(date, waker)));

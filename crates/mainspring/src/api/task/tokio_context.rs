@@ -9,7 +9,7 @@ use crate::base::Error;
 
 impl<S: 'static> RunLoop<S> {
     /// Puts every run that begins from now on inside `runtime`'s context, so that tasks and
-    /// callbacks can use tokio's sockets and timers and spawn on it. It needs the `tokio` feature.
+    /// callbacks can use tokio's sockets and timers and spawn on it.
     ///
     /// The runtime's own threads drive those, on the real clock. A loop that a tokio task
     /// [turns](RunLoop::turn) is in that runtime's context already.
@@ -31,7 +31,7 @@ impl<S: 'static> RunLoop<S> {
         if runtime.runtime_flavor() == RuntimeFlavor::CurrentThread {
             return Err(Error::CurrentThreadRuntime);
         }
-        self.engine.tasks.tokio.replace(Some(Rc::new(runtime)));
+        self.engine.tasks.tokio.runtime.replace(Some(Rc::new(runtime)));
         Ok(())
     }
 }

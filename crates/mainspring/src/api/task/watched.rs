@@ -1,39 +1,32 @@
 //! Waiting for a descriptor.
 
+use std::cell::OnceCell;
 use std::fmt;
 use std::future::poll_fn;
 use std::rc::Rc;
-use std::task::Poll;
+use std::task::{Context, Poll};
 
 use super::current_engine;
 use crate::api::items::registration::Registration;
-use crate::backend::AsIo;
+use crate::backend::{AsIo, Nonblocking};
 use crate::base::{DescriptorError, Error, Interest, Refusal};
+use crate::engine::Engine;
 use crate::state::{ItemKind, Waiters, WatchState};
 
-/// A descriptor that futures can wait for, on this thread's loop.
+/// A descriptor that futures can read, write and wait for, on this thread's loop.
 ///
-/// Make it non-blocking: try the read or write first, and wait only if that would block.
+/// [`read`](Self::read) and [`write`](Self::write) make it non-blocking, and yield now and then even
+/// if it is always ready. It is also an `AsyncRead` and an `AsyncWrite`, of both futures-io and tokio.
 ///
 /// ```
 /// # #[cfg(unix)] {
-/// # use mainspring::{Error, Mode, RunLoop, task::Watched};
-/// # use std::io::{ErrorKind, Read, Write};
+/// # use mainspring::{Mode, RunLoop, task::Watched};
+/// # use std::io::Write;
 /// # use std::os::unix::net::UnixStream;
-/// async fn read(socket: &Watched<UnixStream>, bytes: &mut [u8]) -> Result<usize, Error> {
-///     loop {
-///         match socket.io().read(bytes) {
-///             Err(error) if error.kind() == ErrorKind::WouldBlock => socket.readable().await?,
-///             result => return Ok(result?),
-///         }
-///     }
-/// }
-///
 /// let main = RunLoop::<()>::new()?;
 /// let (ours, mut theirs) = UnixStream::pair()?;
-/// ours.set_nonblocking(true)?;
 /// let socket = Watched::new(ours)?;
-/// let _reader = main.spawn(async move { assert_eq!(read(&socket, &mut [0; 9]).await.unwrap(), 2) });
+/// let _reader = main.spawn(async move { assert_eq!(socket.read(&mut [0; 9]).await.unwrap(), 2) });
 /// main.post(move |_, _| theirs.write_all(b"hi").unwrap())?;
 /// main.run_in(&mut (), Mode::DEFAULT)?;
 /// # }
@@ -41,7 +34,9 @@ use crate::state::{ItemKind, Waiters, WatchState};
 /// ```
 pub struct Watched<F> {
     registration: Registration,
-    io: Rc<F>,
+    pub(super) io: Rc<F>,
+    /// Set by the first read or write.
+    pub(super) nonblocking: OnceCell<Nonblocking>,
 }
 
 impl<F: AsIo + 'static> Watched<F> {
@@ -52,10 +47,13 @@ impl<F: AsIo + 'static> Watched<F> {
     #[track_caller]
     pub fn new(io: F) -> Result<Self, DescriptorError<F>> {
         let (io, interest) = (Rc::new(io), Interest::None);
-        let (readers, writers) = Default::default();
-        let watch = ItemKind::Watch(WatchState { io: io.clone(), readers, writers, interest });
-        let (registration, io) = Registration::watching(&current_engine(), watch, interest, io)?;
-        Ok(Self { registration, io })
+        let (engine, (readers, writers)) = (current_engine(), Default::default());
+        let served_at = engine.poller.count_served();
+        let watch =
+            WatchState { io: io.clone(), readers, writers, interest, served_at, is_urgent: false };
+        let (registration, io) =
+            Registration::watching(&engine, ItemKind::Watch(watch), interest, io)?;
+        Ok(Self { registration, io, nonblocking: OnceCell::new() })
     }
 
     /// The value that owns the descriptor.
@@ -63,7 +61,8 @@ impl<F: AsIo + 'static> Watched<F> {
         &self.io
     }
 
-    /// Resolves when the descriptor has input, has hung up or has an error.
+    /// Resolves when the descriptor has input, has hung up or has an error. It always yields first,
+    /// so a loop that awaits it before each operation starves nothing.
     ///
     /// # Errors
     /// [`Error::Io`], or [`Error::Refused`] if the loop is gone.
@@ -79,20 +78,36 @@ impl<F: AsIo + 'static> Watched<F> {
         self.wait(|watch| &mut watch.writers).await
     }
 
-    async fn wait(&self, side: fn(&mut WatchState) -> &mut Waiters) -> Result<(), Error> {
+    async fn wait(&self, side: Side) -> Result<(), Error> {
         let mut round = None;
-        poll_fn(|context| {
-            let engine = self.registration.engine().ok_or(Error::Refused(Refusal::LoopGone))?;
-            let mut waker = Some(context.waker().clone());
-            let is_ready = engine.update_watch(self.registration.key, |watch| {
-                let waiters = side(watch);
-                waiters.poll(*round.get_or_insert(waiters.round()), &mut waker)
-            })?;
-            if is_ready { Poll::Ready(Ok(())) } else { Poll::Pending }
-        })
-        .await
+        poll_fn(|context| self.poll_ready(side, &mut round, context)).await
+    }
+
+    /// Says whether the descriptor has been ready since `round`, which the first call sets.
+    pub(super) fn poll_ready(
+        &self,
+        side: Side,
+        round: &mut Option<u64>,
+        context: &Context<'_>,
+    ) -> Poll<Result<(), Error>> {
+        let (engine, mut waker) = (self.engine()?, Some(context.waker().clone()));
+        let is_urgent = engine.is_in_urgent_task();
+        engine.poller.has_urgent.update(|has_urgent| has_urgent || is_urgent);
+        let is_ready = engine.update_watch(self.registration.key, |watch| {
+            watch.is_urgent = is_urgent;
+            let waiters = side(watch);
+            waiters.poll(*round.get_or_insert(waiters.round()), &mut waker)
+        })?;
+        if is_ready { Poll::Ready(Ok(())) } else { Poll::Pending }
+    }
+
+    pub(super) fn engine(&self) -> Result<Rc<Engine>, Error> {
+        self.registration.engine().ok_or(Error::Refused(Refusal::LoopGone))
     }
 }
+
+/// Picks the readers or the writers.
+pub(super) type Side = fn(&mut WatchState) -> &mut Waiters;
 
 impl<F: fmt::Debug> fmt::Debug for Watched<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

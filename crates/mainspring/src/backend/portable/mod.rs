@@ -86,7 +86,7 @@ impl Backend for System {
         found.sort_unstable_by_key(|event| event.key);
         ready.extend(found.chunk_by(|a, b| a.key == b.key).filter_map(|events| {
             let Watched { io, token, interest } = watched.get(&events[0].key)?;
-            Some(Event { token: *token, readiness: descriptor::readiness(io, *interest, events) })
+            Some(Event::new(*token, descriptor::readiness(io, *interest, events)))
         }));
         Ok(())
     }

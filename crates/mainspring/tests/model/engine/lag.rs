@@ -35,6 +35,7 @@ impl Lag {
             Request::Send { handler, .. } | Request::SendLatest { handler, .. } => {
                 let kind = program.items[handler].kind;
                 behind.room && matches!(kind, Kind::Handler { capacity: Some(_), .. })
+                    || behind.predicate && matches!(request, Request::SendLatest { .. })
             }
             Request::CancelTicket { .. } => {
                 behind.predicate || behind.quit && thread == Thread::Other
@@ -55,5 +56,15 @@ impl Lag {
             _ => {}
         }
         self.0.set(behind);
+    }
+
+    /// Beside frames, the loop may even leave a request until a later pass.
+    pub fn complete(&self, main: &Loop, program: &Program) {
+        if self.0.get().room
+            && program.items.iter().any(|it| matches!(it.kind, Kind::Frames { .. }))
+        {
+            _ = main.is_idle();
+            self.0.take();
+        }
     }
 }

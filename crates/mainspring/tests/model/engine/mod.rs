@@ -81,10 +81,12 @@ impl Driver {
             Action::Here(request) => {
                 self.lag.prepare_for(main, &self.program, request, Thread::Own);
                 remote.request_here(main, request);
+                self.lag.complete(main, &self.program);
             }
             Action::Elsewhere(request) => {
                 self.lag.prepare_for(main, &self.program, request, Thread::Other);
                 thread::scope(|scope| _ = scope.spawn(|| remote.request(request)));
+                self.lag.complete(main, &self.program);
             }
             Action::Create(slot) => {
                 let guard = Guard::new(main, remote, slot, &self.program.items[slot]);

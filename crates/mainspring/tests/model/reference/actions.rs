@@ -156,9 +156,13 @@ impl Model<'_> {
     }
 
     fn send(&mut self, slot: Slot, handler: Option<Id>, when: WhenSpec) {
+        self.enqueue(slot, handler, when, false);
+    }
+
+    fn enqueue(&mut self, slot: Slot, handler: Option<Id>, when: WhenSpec, is_admitted: bool) {
         self.sends += 1;
         let number = self.sends;
-        if let Some(reason) = self.refusal(handler) {
+        if let Some(reason) = self.refusal(handler).filter(|_| !is_admitted) {
             self.reach_if(reason == Reason::Full, Case::FullHandlerRefuses);
             self.reach_if(reason == Reason::HandlerGone, Case::DroppedHandlerRefuses);
             return self.log(Event::Refused { number, reason });
@@ -171,19 +175,23 @@ impl Model<'_> {
         };
         let asynchronous = when.asynchronous
             || matches!(self.specs[slot].kind, Kind::Handler { asynchronous: true, .. });
-        self.queue.send(Message { number, place, asynchronous, slot, handler });
+        self.queue.send(Message { number, rank: number, place, asynchronous, slot, handler });
         self.tickets.push(number);
     }
 
     fn send_latest(&mut self, slot: Slot, handler: Id, when: WhenSpec) {
-        // A refused message replaces nothing.
-        if !self.quitting
-            && let Some(previous) = self.items[handler].latest
-        {
-            let replaced = self.cancel_messages(|message| message.number == previous) > 0;
-            self.reach_if(replaced, Case::LatestReplacesPending);
+        let previous = self.items[handler].latest;
+        let is_previous = |message: Message| Some(message.number) == previous;
+        // A refused message replaces nothing, and a full handler accepts a replacement.
+        let replaces = !self.quitting && self.queue.messages().any(is_previous);
+        self.enqueue(slot, Some(handler), when, replaces);
+        if let Some(previous) = previous.filter(|_| replaces) {
+            let is_now = matches!(when.timing, Timing::Now | Timing::After(0));
+            let keeps_place = is_now && self.queue.keep_place(previous, self.sends, self.now);
+            self.reach_if(keeps_place, Case::LatestKeepsPlace);
+            self.reach(Case::LatestReplacesPending);
+            self.cancel_messages(is_previous);
         }
-        self.send(slot, Some(handler), when);
         self.items[handler].latest = Some(self.sends);
     }
 

@@ -1,6 +1,7 @@
 //! The queue's turn in a pass: a batch of messages, or else the idle handlers.
 
 use super::items::Item;
+use super::pace::Step;
 use super::queue::Message;
 use super::{Caller, Model, Unwinds};
 use crate::coverage::Case;
@@ -17,8 +18,11 @@ impl Model<'_> {
     /// Says whether any message was dispatched.
     pub fn dispatch_batch(&mut self) -> Unwinds<bool> {
         let mode = self.run().mode;
+        if self.due_message(mode).is_some() && !self.may_call(Step::Batch, &mut false)? {
+            return Ok(false);
+        }
         let (began, sends_before) = (self.now, self.sends);
-        let was_due = |message: Message| message.number <= sends_before && message.is_due(began);
+        let was_due = |message: Message| message.rank <= sends_before && message.is_due(began);
         self.note_held_message();
 
         let (mut dispatched, mut overtakers) = (false, 0);
@@ -63,8 +67,15 @@ impl Model<'_> {
             (blocks, Case::BatchYieldsToBlock),
             (run.stopped, Case::BatchEndsStopped),
             (run.once, Case::BatchEndsOnce),
-            (self.has_expired() && run.limit != Some(0), Case::BatchEndsExpired),
-            (watches && self.now - run.polled_at > POLL_AFTER_TIME, Case::BatchPollsAfterTime),
+            (
+                self.has_expired()
+                    && (run.limit != Some(0) || run.pace.is_on && self.is_past_end()),
+                Case::BatchEndsExpired,
+            ),
+            (
+                watches && run.polled_at.is_none_or(|at| self.now - at > POLL_AFTER_TIME),
+                Case::BatchPollsAfterTime,
+            ),
             (watches && run.messages_since_poll >= POLL_AFTER_MESSAGES, Case::BatchPollsAfterCount),
         ])
     }
@@ -97,17 +108,23 @@ impl Model<'_> {
             return Ok(false);
         }
 
-        self.idle_pass_owed = false;
-        for &id in &listed {
-            if self.items[id].active {
-                self.reach(Case::IdleHandlerRuns);
-                let event = Event::Idle(self.items[id].slot);
-                self.call_exclusively(Caller::IdleHandler, id, event).inspect_err(|_| {
-                    self.cancel(id);
-                    self.idle_pass_owed = true;
-                })?;
+        let first = self.next_idle_handler.take();
+        self.idle_pass_owed &= first.is_some();
+        let mut listed = self.list(|item| matches!(item.kind, Kind::Idle));
+        listed.retain(|&id| first.is_none_or(|first| first <= id));
+        let (any, next) = self.for_each(Step::IdleHandlers, &listed, |model, id| {
+            if !model.items[id].active || model.items[id].busy {
+                return Ok(false);
             }
-        }
-        Ok(!listed.is_empty())
+            model.reach(Case::IdleHandlerRuns);
+            let event = Event::Idle(model.items[id].slot);
+            model.call_exclusively(Caller::IdleHandler, id, event).inspect_err(|_| {
+                model.cancel(id);
+                model.idle_pass_owed = true;
+            })?;
+            Ok(true)
+        })?;
+        self.next_idle_handler = next;
+        Ok(any)
     }
 }

@@ -6,15 +6,16 @@
 use mainspring::Activity;
 
 use super::items::{Id, Item};
+use super::pace::Step;
 use super::{Caller, Model, Unwinds};
 use crate::coverage::Case;
 use crate::program::{Form, Kind, Micros, Slot};
 use crate::trace::Event;
 
-/// A readable descriptor, and how often it had been called when it was polled.
+/// A readable descriptor, and when it had last been called as of the poll.
 pub struct Ready {
     id: Id,
-    callouts: usize,
+    served_at: usize,
 }
 
 impl Model<'_> {
@@ -69,9 +70,38 @@ impl Model<'_> {
         Ok(())
     }
 
-    pub fn do_blocks(&mut self) -> Unwinds {
-        for block in self.blocks.clone() {
-            if self.pending_blocks().any(|pending| pending.number == block.number) {
+    /// Gives the items their turns for as long as the step may go on. Returns whether any took its
+    /// turn, and the first that had none.
+    pub fn for_each(
+        &mut self,
+        step: Step,
+        listed: &[Id],
+        mut turn: impl FnMut(&mut Self, Id) -> Unwinds<bool>,
+    ) -> Unwinds<(bool, Option<Id>)> {
+        let (mut has_called, mut any) = (false, false);
+        for (index, &id) in listed.iter().enumerate() {
+            if !self.may_call(step, &mut has_called)? {
+                return Ok((
+                    any,
+                    listed[index..].iter().copied().find(|&id| self.items[id].active),
+                ));
+            }
+            any |= turn(self, id)?;
+        }
+        Ok((any, None))
+    }
+
+    pub fn do_blocks(&mut self, step: Step) -> Unwinds {
+        let (mut numbers, mut has_called) = (0..=self.sends, false);
+        loop {
+            let first = |model: &Self| {
+                model.pending_blocks().find(|it| numbers.contains(&it.number)).copied()
+            };
+            if first(self).is_none() || !self.may_call(step, &mut has_called)? {
+                return Ok(());
+            }
+            if let Some(block) = first(self) {
+                numbers = block.number..=*numbers.end();
                 self.blocks.retain(|queued| queued.number != block.number);
                 if block.form == Form::Waking {
                     self.note_lost_work(|model, mode| model.block_matches(&block, mode));
@@ -80,70 +110,84 @@ impl Model<'_> {
                 self.call(Caller::Block, block.closure, event)?;
             }
         }
-        Ok(())
     }
 
     /// Says whether any source was called.
     pub fn serve_sources(&mut self) -> Unwinds<bool> {
         let mut listed = self.list(|item| self.signalled(item).is_some());
-        listed.sort_by_key(|&id| self.items[id].order());
-        let mut handled = false;
-        for id in listed {
-            let Item { slot, kind: Kind::Source { signal, .. }, .. } = self.items[id] else {
+        let (first, mut is_done) = (self.next_source.take(), false);
+        let rank = |model: &Self, id: Id| (model.items[id].order(), id);
+        listed.sort_by_key(|&id| (Some(rank(self, id)) < first, rank(self, id)));
+        let (any, next) = self.for_each(Step::Sources, &listed, |model, id| {
+            let Item { slot, kind: Kind::Source { signal, .. }, .. } = model.items[id] else {
                 unreachable!("only sources are signalled");
             };
-            if !self.is_served(id) {
-                continue;
+            if is_done || !model.is_served(id) {
+                return Ok(false);
             }
-            if self.signals[signal].take().is_none() {
-                self.reach(Case::SharedSignalServedOnce);
-                continue;
+            if model.signals[signal].take().is_none() {
+                model.reach(Case::SharedSignalServedOnce);
+                return Ok(false);
             }
-            handled = true;
-            self.call(Caller::Source, slot, Event::Source(slot))?;
-            if self.run().once {
-                break;
-            }
-        }
-        Ok(handled)
+            is_done = model.run().once;
+            model.call(Caller::Source, slot, Event::Source(slot)).map(|()| true)
+        })?;
+        self.next_source = next.map(|id| rank(self, id));
+        Ok(any)
     }
 
+    /// Those that were called longest ago come first.
     pub fn ready_descriptors(&self) -> Vec<Ready> {
-        let readable = self.list(|item| item.unread_bytes > 0);
-        readable.into_iter().map(|id| Ready { id, callouts: self.items[id].callouts }).collect()
+        let mut readable = self.list(|item| item.unread_bytes > 0);
+        readable.sort_by_key(|&id| self.items[id].served_at);
+        readable.into_iter().map(|id| Ready { id, served_at: self.items[id].served_at }).collect()
     }
 
     /// Says whether any descriptor was called.
     pub fn serve_descriptors(&mut self, mut ready: Vec<Ready>) -> Unwinds<bool> {
-        let mut handled = false;
-        while !ready.is_empty() {
+        let (mut handled, mut has_called) = (false, false);
+        while !ready.is_empty() && self.may_call(Step::Descriptors, &mut has_called)? {
             let observed = self.observed.get(self.trace.len()).map(|&(_, event)| event);
             let is_next = |it: &Ready| observed == Some(Event::Descriptor(self.items[it.id].slot));
-            let Ready { id, callouts } = ready.remove(ready.iter().position(is_next).unwrap_or(0));
-            if self.items[id].callouts != callouts {
+            let next = ready.iter().position(is_next).filter(|_| !self.run().pace.is_on);
+            let Ready { id, served_at } = ready.remove(next.unwrap_or(0));
+            if self.items[id].served_at != served_at {
                 self.reach(Case::DescriptorServedByNestedRun);
             } else if self.is_served(id) {
                 handled = true;
-                self.items[id].callouts += 1;
+                self.turns += 1;
+                self.items[id].served_at = self.turns;
                 self.items[id].unread_bytes -= 1;
                 let slot = self.items[id].slot;
                 self.call(Caller::Descriptor, slot, Event::Descriptor(slot))?;
             }
         }
+        self.descriptors_flood = !ready.is_empty() && (self.descriptors_flood || handled);
         Ok(handled)
     }
 
-    /// Lists the due items of a kind by date, and calls each that is still due at its turn.
-    pub fn call_due(
-        &mut self,
-        is_kind: fn(&Item) -> bool,
-        call: fn(&mut Self, Id) -> Unwinds,
-    ) -> Unwinds {
+    /// The due items of a kind, by date.
+    fn due(&self, is_kind: fn(&Item) -> bool) -> Vec<Id> {
         let mut listed = self.list(|item| is_kind(item) && item.is_due(self.now));
         listed.sort_by_key(|&id| self.items[id].date);
-        for id in listed {
-            if self.is_served(id) && self.items[id].is_due(self.now) {
-                call(self, id)?;
+        listed
+    }
+
+    fn is_still_due(&self, id: Id) -> bool {
+        self.is_served(id) && self.items[id].is_due(self.now)
+    }
+
+    pub fn fire_timers(&mut self) -> Unwinds {
+        let fire = |model: &mut Self, id| {
+            Ok(model.is_still_due(id) && model.fire_timer(id).map(|()| true)?)
+        };
+        self.for_each(Step::Timers, &self.due(Item::is_timer), fire).map(drop)
+    }
+
+    pub fn draw_frames(&mut self) -> Unwinds {
+        for id in self.due(Item::is_frames) {
+            if self.is_still_due(id) {
+                self.draw_frame(id)?;
             }
         }
         Ok(())

@@ -20,7 +20,8 @@ pub struct Item {
     pub modes: Vec<Mode>,
     /// A callout is in progress, of a kind that is never re-entered.
     pub busy: bool,
-    pub callouts: usize,
+    /// When it was made or last called, by [`Model::turns`].
+    pub served_at: usize,
     /// A timer's date, or the target of a requested frame.
     pub date: Option<Micros>,
     /// The date was set, or a frame requested, during the callout in progress.
@@ -72,6 +73,7 @@ impl Item {
 impl Model<'_> {
     pub fn create(&mut self, slot: Slot) {
         let ItemSpec { kind, only_in, .. } = self.specs[slot];
+        self.turns += 1;
         self.items.push(Item {
             slot,
             kind,
@@ -80,7 +82,7 @@ impl Model<'_> {
             common: only_in.is_none(),
             modes: only_in.map_or(self.common_modes.clone(), |mode| vec![mode]),
             busy: false,
-            callouts: 0,
+            served_at: self.turns,
             date: if let Kind::Timer { delay, .. } = kind { Some(self.now + delay) } else { None },
             renewed: false,
             overrun: 0,
@@ -190,7 +192,7 @@ impl Model<'_> {
     }
 
     pub fn idle_pass_may_run(&self, mode: Mode) -> bool {
-        self.idle_pass_owed
+        (self.idle_pass_owed || self.next_idle_handler.is_some())
             && self.is_common(mode)
             && self.queue.is_idle(self.now)
             && !self.quitting

@@ -8,6 +8,7 @@ mod actions;
 mod batch;
 mod callouts;
 mod items;
+mod pace;
 mod pass;
 mod queue;
 mod sleep;
@@ -17,6 +18,7 @@ use std::collections::BTreeSet;
 use mainspring::{Mode, Modes};
 
 use self::items::{Id, Item};
+use self::pace::{Interruption, Pace};
 use self::queue::Queue;
 use crate::coverage::Case;
 use crate::program::{Action, Form, ItemSpec, Micros, Program, SIGNALS, Slot};
@@ -24,8 +26,8 @@ use crate::trace::{Event, Line, Trace};
 
 /// Returns the trace that the rules give the program, and the cases that it met on the way.
 ///
-/// The rules leave one thing open: the order of descriptors that are ready together. For that
-/// choice alone, the model follows `observed`.
+/// The rules leave one thing open: the order of descriptors that are ready together, in a mode
+/// without frames. For that choice alone, the model follows `observed`.
 pub fn interpret(program: &Program, observed: &[Line]) -> (Trace, BTreeSet<Case>) {
     let mut model = Model {
         slots: vec![None; program.items.len()],
@@ -74,6 +76,16 @@ struct Model<'p> {
     quitting: bool,
     refuses_quit: bool,
 
+    /// What was left by steps that were cut short.
+    interruption: Option<Interruption>,
+    /// The mode of the last run with frames, and how long it went on after its last poll.
+    unpolled: Option<(Mode, Micros)>,
+    next_source: Option<(i64, Id)>,
+    next_idle_handler: Option<Id>,
+    descriptors_flood: bool,
+    /// Counts descriptor callouts and new items.
+    turns: usize,
+
     trace: Trace,
     reached: BTreeSet<Case>,
 }
@@ -87,7 +99,9 @@ struct Run {
     deadline: Option<Micros>,
     stopped: bool,
     listening: bool,
-    polled_at: Micros,
+    /// None while a run that resumes a pass has not polled.
+    polled_at: Option<Micros>,
+    pace: Pace,
     messages_since_poll: usize,
     /// A barrier was removed since the run began or its last pass ended.
     lost_barrier: bool,

@@ -3,6 +3,7 @@
 use mainspring::{Activity, Mode, Outcome};
 
 use super::items::Item;
+use super::pace::{Pace, Step};
 use super::{Model, Panic, Run};
 use crate::coverage::Case;
 use crate::program::RunSpec;
@@ -39,7 +40,8 @@ impl Model<'_> {
             deadline: None,
             stopped: false,
             listening: true,
-            polled_at: self.now,
+            polled_at: Some(self.now),
+            pace: Pace::default(),
             messages_since_poll: 0,
             lost_barrier: false,
             lost_work: false,
@@ -51,7 +53,7 @@ impl Model<'_> {
 
     fn entry_to_exit(&mut self) -> Result<Outcome, Failure> {
         self.notify(Activity::Entry)?;
-        self.run_mut().polled_at = self.now;
+        self.run_mut().polled_at = Some(self.now);
         self.run_mut().deadline = self.run().limit.map(|limit| self.now + limit);
         let result = if self.run().stopped { Ok(Outcome::Stopped) } else { self.repeat_pass() };
         if result != Err(Failure::Panic) {
@@ -61,31 +63,36 @@ impl Model<'_> {
     }
 
     fn repeat_pass(&mut self) -> Result<Outcome, Failure> {
-        (0..SPIN).find_map(|_| self.pass().transpose()).expect("the rules never make a run spin")
+        self.resume();
+        let outcome = (0..SPIN).find_map(|_| self.pass().transpose());
+        outcome.expect("the rules never make a run spin").inspect(|_| self.end_pacing())
     }
 
     fn pass(&mut self) -> Result<Option<Outcome>, Failure> {
         // Step 1.
         self.run_mut().listening = true;
+        self.pace().is_on = self.has(Item::is_frames);
         self.notify(Activity::BeforeTimers)?;
         self.notify(Activity::BeforeSources)?;
 
         // Step 2.
-        self.do_blocks()?;
+        self.do_blocks(Step::Blocks)?;
 
         // Step 3, then the queue's turn.
         let mut handled = self.serve_sources()?;
         if handled {
-            self.do_blocks()?;
+            self.do_blocks(Step::BlocksAfterSources)?;
         }
         handled |= self.dispatch_batch()?;
         let idled = !handled && self.idle_pass()?;
 
         // Step 4.
-        let polls = handled || idled || self.has_expired();
+        let polls =
+            handled || idled || self.pace().was_cut || self.pace().handled || self.has_expired();
+        let mut has_slept = false;
         if !polls {
             self.notify(Activity::BeforeWaiting)?;
-            self.sleep()?;
+            has_slept = self.sleep()?;
         }
 
         // Step 5.
@@ -94,8 +101,9 @@ impl Model<'_> {
         let (timers, frames) = (self.has_due(Item::is_timer), self.has_due(Item::is_frames));
         self.reach_if(!descriptors.is_empty() && timers, Case::DescriptorAndTimerReady);
         self.reach_if(timers && frames, Case::TimerAndFrameReady);
-        self.run_mut().polled_at = self.now;
-        self.run_mut().messages_since_poll = 0;
+        if self.pace().resumes.is_none() {
+            self.note_poll(has_slept);
+        }
 
         // Step 6.
         self.run_mut().listening = false;
@@ -106,16 +114,18 @@ impl Model<'_> {
         // Step 7.
         handled |= self.serve_descriptors(descriptors)?;
         if timers {
-            self.call_due(Item::is_timer, Self::fire_timer)?;
+            self.fire_timers()?;
         }
-        if frames {
-            self.call_due(Item::is_frames, Self::draw_frame)?;
+        if frames && !self.is_over() {
+            self.draw_frames()?;
         }
 
         // Steps 8 and 9.
-        self.do_blocks()?;
+        self.do_blocks(Step::LastBlocks)?;
         let run = self.run_mut();
         (run.lost_barrier, run.lost_work) = (false, false);
+        handled |= run.pace.handled;
+        (run.pace.was_cut, run.pace.handled, run.pace.resumes) = (false, false, None);
         Ok(self.outcome(handled))
     }
 

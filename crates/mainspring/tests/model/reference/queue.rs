@@ -13,6 +13,8 @@ pub enum Place {
 #[derive(Clone, Copy)]
 pub struct Message {
     pub number: usize,
+    /// Its number, or that of the message whose place it has kept.
+    pub rank: usize,
     pub place: Place,
     pub asynchronous: bool,
     pub slot: Slot,
@@ -56,6 +58,20 @@ pub struct Queue {
 impl Queue {
     pub fn send(&mut self, message: Message) {
         self.insert(Entry::Message(message));
+    }
+
+    /// Moves the message `new` to where `old` is, if that is due. Says whether it was.
+    pub fn keep_place(&mut self, old: usize, new: usize, now: Micros) -> bool {
+        let find = |number| self.messages().find(|message| message.number == number);
+        let (Some(old), Some(new)) = (find(old).filter(|old| old.is_due(now)), find(new)) else {
+            return false;
+        };
+        self.take(new.number);
+        let is_old = |entry: &Entry| entry.message().is_some_and(|it| it.number == old.number);
+        let index = self.entries.iter().position(is_old).expect("it has just been found");
+        self.entries
+            .insert(index, Entry::Message(Message { place: old.place, rank: old.rank, ..new }));
+        true
     }
 
     pub fn post_barrier(&mut self, now: Micros) -> usize {

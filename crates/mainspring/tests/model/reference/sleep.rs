@@ -10,8 +10,11 @@ use crate::program::{Form, Kind, Micros};
 use crate::trace::Failure;
 
 impl Model<'_> {
-    pub fn sleep(&mut self) -> Result<(), Failure> {
+    /// Says whether it slept.
+    pub fn sleep(&mut self) -> Result<bool, Failure> {
+        let mut has_slept = false;
         while !self.must_be_awake() {
+            has_slept = true;
             self.note_ignored_work();
             let deadline = self.end_of_sleep();
             self.sleeping = true;
@@ -27,7 +30,7 @@ impl Model<'_> {
                 return Err(Failure::EndlessSleep);
             }
         }
-        Ok(())
+        Ok(has_slept)
     }
 
     fn must_be_awake(&mut self) -> bool {

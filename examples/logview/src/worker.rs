@@ -2,7 +2,6 @@
 
 use std::num::NonZeroUsize;
 use std::panic::{self, AssertUnwindSafe};
-use std::time::Duration;
 use std::{process, thread};
 
 use anyhow::{Context, Result};
@@ -27,16 +26,13 @@ pub fn stream<S: 'static, B: Send + 'static>(
     batches: impl Iterator<Item = B> + Send + 'static,
     on_batch: impl Fn(&mut S, &RunLoop<S>, B) + 'static,
 ) -> Result<Handler<B>> {
-    let handler = main.handler_builder().capacity(BACKLOG).build(on_batch);
+    // The user is waiting for these, so they must not queue behind a flood.
+    let handler = main.handler_builder().urgent().capacity(BACKLOG).build(on_batch);
     let sender = handler.sender();
-    // The user is waiting for these, so they must not queue behind a flood. One date in the past
-    // puts them first and keeps them in order, which sending each to the front would not.
-    let now = main.now();
-    let early = When::at(now.checked_sub(Duration::from_secs(60)).unwrap_or(now));
     let mut pacer = Pacer::new(main.stage(), kind);
     spawn(kind, move || {
         for batch in batches {
-            if sender.send_blocking(early, batch).is_err() {
+            if sender.send_blocking(When::NOW, batch).is_err() {
                 return;
             }
             pacer.yield_to_scenes();

@@ -20,14 +20,22 @@ impl Lateness {
         self.0.len()
     }
 
-    /// It is an error if even one callback ran early.
     pub fn median_micros(&self) -> Result<f64> {
+        Ok(median(&mut self.micros()?))
+    }
+
+    pub fn worst_micros(&self) -> Result<f64> {
+        Ok(self.micros()?.into_iter().fold(0.0, f64::max))
+    }
+
+    /// It is an error if even one callback ran early.
+    fn micros(&self) -> Result<Vec<f64>> {
         ensure!(!self.0.is_empty(), "no callback ran");
         let late_by = |&(due, ran): &(Instant, Instant)| {
             let late = ran.checked_duration_since(due);
             late.map(micros).with_context(|| format!("a callback ran {:?} early", due - ran))
         };
-        Ok(median(&mut self.0.iter().map(late_by).collect::<Result<Vec<_>>>()?))
+        self.0.iter().map(late_by).collect()
     }
 }
 

@@ -286,7 +286,10 @@ fn check(seed: u64) {
     }
 
     let by_turns = rng.bool();
-    while world.floods.borrow().len() < floods.len() || !world.is_done() || main.now() < start + ms(40) {
+    while world.floods.borrow().len() < floods.len()
+        || !world.is_done()
+        || main.now() < start + ms(40)
+    {
         assert!(main.now() - start < Duration::from_secs(60), "seed {seed} starves a flood");
         let span = Duration::from_micros(rng.u64(..8000) * rng.u64(..2));
         let end = main.now() + span;

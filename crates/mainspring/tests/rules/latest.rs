@@ -67,7 +67,10 @@ fn a_replacement_in_a_reused_slot_has_its_own_date_and_ticket_and_escapes_an_ear
 
     elsewhere(&|| (1..=20).for_each(|number| _ = debounce(number)));
     main.run_in(&mut sim, DEFAULT)?;
-    elsewhere(&|| assert!(sender.cancel((1..=20).map(debounce).last().unwrap())));
+    elsewhere(&|| {
+        (1..20).for_each(|number| _ = debounce(number));
+        assert!(sender.cancel(debounce(20)));
+    });
     main.run_in(&mut sim, DEFAULT)?;
     elsewhere(&|| {
         (1..=20).for_each(|number| _ = debounce(number));

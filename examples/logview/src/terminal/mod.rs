@@ -31,7 +31,6 @@ struct Interactive {
     screen: Screen,
     keyboard: Keyboard,
     trace: Option<Trace>,
-    failure: Option<anyhow::Error>,
 }
 
 /// The terminal to read keys from, if there is one and the output goes to one.
@@ -50,7 +49,8 @@ pub fn run(tty: File, setup: Setup, flood: u64, diagnostics: Diagnostics) -> Res
     let trace = diagnostics.start(&main, &setup.input.file)?;
     // Before the screen is taken, so that no signal can leave it that way.
     let signals = main.unix_signals(SIGNALS, Interactive::on_signal)?;
-    let keys = main.readable(tty, Interactive::on_readable).context("cannot wait for keys")?;
+    let keys =
+        main.readable(tty, Interactive::on_readable).context("cannot wait for keys")?.urgent();
     let frames = main.frames(FRAME_RATE, Interactive::on_frame)?;
     signals.add_mode(HELP);
     keys.add_mode(HELP);
@@ -61,13 +61,13 @@ pub fn run(tty: File, setup: Setup, flood: u64, diagnostics: Diagnostics) -> Res
         screen: Screen::new().context("cannot set up the terminal")?,
         keyboard: Keyboard::default(),
         trace,
-        failure: None,
     };
     state.viewer.fit(state.screen.size()?);
     flood::start(&main, flood, |_| {})?;
-    main.run(&mut state)?;
+    let ended = main.run(&mut state);
     let saved = state.save_trace();
-    state.failure.or(state.viewer.take_failure()).map_or(saved, Err)
+    ended?;
+    state.viewer.take_failure().map_or(saved, Err)
 }
 
 impl Host for Interactive {
@@ -84,7 +84,7 @@ impl Interactive {
                 viewer::draw_help(frame);
             }
         });
-        self.quit_on_error(main, drawn.context("cannot draw"));
+        fail_on_error(main, drawn.context("cannot draw"));
     }
 
     fn on_readable(&mut self, main: &RunLoop<Self>, ready: Ready<'_, File>) {
@@ -110,7 +110,7 @@ impl Interactive {
             };
             if let Some(request) = request {
                 let served = self.serve(main, request);
-                self.quit_on_error(main, served);
+                fail_on_error(main, served);
             }
         }
     }
@@ -153,18 +153,17 @@ impl Interactive {
             }
         };
         self.viewer.request_frame();
-        self.quit_on_error(main, handled.context("cannot set up the terminal"));
+        fail_on_error(main, handled.context("cannot set up the terminal"));
     }
 
     fn save_trace(&mut self) -> Result<()> {
         self.trace.take().map_or(Ok(()), Trace::save)
     }
+}
 
-    fn quit_on_error(&mut self, main: &RunLoop<Self>, result: Result<()>) {
-        if let Err(error) = result {
-            self.failure.get_or_insert(error);
-            main.quit();
-        }
+fn fail_on_error(main: &RunLoop<Interactive>, result: Result<()>) {
+    if let Err(error) = result {
+        main.fail(error);
     }
 }
 

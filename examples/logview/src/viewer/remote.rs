@@ -20,7 +20,10 @@ impl Viewer {
     pub fn search(&mut self, text: &str) -> Result<(), String> {
         let pattern = Pattern::new(text.as_bytes(), self.syntax).map_err(|it| format!("{it:#}"))?;
         // A search needs the loop, which a reflected method is not lent.
-        self.asked_to_search.send_when(When::FRONT, pattern).map(drop).map_err(|it| it.to_string())
+        self.asked_to_search
+            .send_when(When::NOW.urgent(), pattern)
+            .map(drop)
+            .map_err(|it| it.to_string())
     }
 
     /// The line at the top, the lines and matches so far, and whether those are final.

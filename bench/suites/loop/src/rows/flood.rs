@@ -1,4 +1,4 @@
-//! How late frames are at 60 Hz while the loop works through a second of queued messages.
+//! How late frames are at 60 Hz while the loop works through a flood of messages or timers.
 
 use std::hint;
 use std::time::{Duration, Instant};
@@ -14,25 +14,34 @@ use workload::work::{Flow, Payload, Tally, break_if, of_24_bytes};
 
 use crate::lateness::Lateness;
 
-pub const ROW: Row = Row::new("flood-frame-lateness", "us", ours, calloop).with_rounds(13);
+pub const MESSAGES: Row =
+    Row::new("flood-frame-lateness", "us", our_messages, calloop_messages).with_rounds(13);
+pub const TIMERS: Row =
+    Row::new("burst-frame-lateness", "us", our_timers, calloop_timers).with_rounds(13);
 
-const MESSAGES: u64 = 20_000;
-const WORK: Duration = Duration::from_micros(50);
+/// How many callbacks a flood has, and how long each takes.
+type Size = (u64, Duration);
+
+const MESSAGE_FLOOD: Size = (20_000, Duration::from_micros(50));
+const TIMER_FLOOD: Size = (10_000, Duration::from_micros(20));
+/// Long enough to make all the timers before they fall due.
+const TIMER_DELAY: Duration = Duration::from_millis(40);
 const FRAMES_A_SECOND: u32 = 60;
 
 struct Flood {
     tally: Tally,
+    work: Duration,
     ended: Option<Instant>,
     lateness: Lateness,
 }
 
 impl Flood {
-    fn new() -> Self {
-        Self { tally: Tally::expecting(MESSAGES), ended: None, lateness: Lateness::default() }
+    fn new((count, work): Size) -> Self {
+        Self { tally: Tally::expecting(count), work, ended: None, lateness: Lateness::default() }
     }
 
     fn work(&mut self, payload: Payload) {
-        let end = Instant::now() + WORK;
+        let end = Instant::now() + self.work;
         while Instant::now() < end {
             hint::spin_loop();
         }
@@ -49,19 +58,33 @@ impl Flood {
         break_if(self.ended.is_some())
     }
 
-    fn median_micros(&self) -> Result<f64> {
+    fn finish(self) -> Result<Lateness> {
         self.tally.verify()?;
-        self.lateness.median_micros()
+        Ok(self.lateness)
     }
 }
 
-fn ours() -> Result<f64> {
+fn our_messages() -> Result<f64> {
     let main = RunLoop::<Flood>::new()?;
-    for payload in (0..MESSAGES).map(Payload::new) {
+    for payload in (0..MESSAGE_FLOOD.0).map(Payload::new) {
         let job = move |flood: &mut Flood, _: &RunLoop<Flood>| flood.work(payload);
         main.post(of_24_bytes(job)).expect(ACCEPTS_POSTS);
     }
+    run_ours(&main, MESSAGE_FLOOD)?.median_micros()
+}
 
+fn our_timers() -> Result<f64> {
+    let main = RunLoop::<Flood>::new()?;
+    let due = Instant::now() + TIMER_DELAY;
+    for payload in (0..TIMER_FLOOD.0).map(Payload::new) {
+        let timer = main.timer(TIMER_DELAY, move |flood, _, _| flood.work(payload));
+        timer.set_date(due);
+        timer.detach();
+    }
+    run_ours(&main, TIMER_FLOOD)?.worst_micros()
+}
+
+fn run_ours(main: &RunLoop<Flood>, size: Size) -> Result<Lateness> {
     let frames =
         main.frames(Hz(FRAMES_A_SECOND), |flood, main, frame| match flood.draw(frame.target()) {
             Flow::Continue(()) => frame.frames().request(),
@@ -69,27 +92,45 @@ fn ours() -> Result<f64> {
         })?;
     frames.request();
 
-    let mut flood = Flood::new();
+    let mut flood = Flood::new(size);
     main.run(&mut flood)?;
-    flood.median_micros()
+    flood.finish()
 }
 
-fn calloop() -> Result<f64> {
-    let mut event_loop = EventLoop::<Flood>::try_new()?;
-    let (handle, signal) = (event_loop.handle(), event_loop.get_signal());
+fn calloop_messages() -> Result<f64> {
+    let event_loop = EventLoop::<Flood>::try_new()?;
     let (sender, jobs) = channel::channel::<Box<dyn FnOnce(&mut Flood)>>();
-    handle
+    event_loop
+        .handle()
         .insert_source(jobs, |event, (), flood| {
             if let Event::Msg(job) = event {
                 job(flood);
             }
         })
         .map_err(calloop::Error::from)?;
-    for payload in (0..MESSAGES).map(Payload::new) {
+    for payload in (0..MESSAGE_FLOOD.0).map(Payload::new) {
         let job = move |flood: &mut Flood| flood.work(payload);
         sender.send(Box::new(of_24_bytes(job))).expect("the loop holds the receiver");
     }
+    run_calloop(event_loop, MESSAGE_FLOOD)?.median_micros()
+}
 
+fn calloop_timers() -> Result<f64> {
+    let event_loop = EventLoop::<Flood>::try_new()?;
+    let due = Instant::now() + TIMER_DELAY;
+    for payload in (0..TIMER_FLOOD.0).map(Payload::new) {
+        let fire = move |_, (): &mut (), flood: &mut Flood| {
+            flood.work(payload);
+            TimeoutAction::Drop
+        };
+        let inserted = event_loop.handle().insert_source(Timer::from_deadline(due), fire);
+        inserted.map_err(calloop::Error::from)?;
+    }
+    run_calloop(event_loop, TIMER_FLOOD)?.worst_micros()
+}
+
+fn run_calloop(mut event_loop: EventLoop<'_, Flood>, size: Size) -> Result<Lateness> {
+    let (handle, signal) = (event_loop.handle(), event_loop.get_signal());
     let period = Duration::from_secs(1) / FRAMES_A_SECOND;
     handle
         .insert_source(Timer::from_duration(period), move |due, (), flood| match flood.draw(due) {
@@ -101,9 +142,9 @@ fn calloop() -> Result<f64> {
         })
         .map_err(calloop::Error::from)?;
 
-    let mut flood = Flood::new();
+    let mut flood = Flood::new(size);
     event_loop.run(None, &mut flood, |_| {})?;
-    flood.median_micros()
+    flood.finish()
 }
 
 /// Skips the boundaries that have passed, as our frames do, so that lateness does not add up.

@@ -23,7 +23,8 @@ pub const ALL: &[Row] = &[
     timer::PLAIN,
     timer::PRECISE,
     descriptors::ROW,
-    flood::ROW,
+    flood::MESSAGES,
+    flood::TIMERS,
     // Last, because they start threads.
     remote::ONE,
     remote::ONE_TIMED,

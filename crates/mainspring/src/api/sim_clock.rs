@@ -60,6 +60,12 @@ impl<S: 'static> SimClock<S> {
         self.timeline.advance_to(self.now() + Duration::from_nanos(nanos(span)));
     }
 
+    /// Sets how many bytes the simulated process uses, at first none. It is for testing what the
+    /// stage's [memory budget](crate::Stage::set_memory_budget) releases.
+    pub fn set_memory(&self, bytes: u64) {
+        self.timeline.set_memory(bytes);
+    }
+
     /// Performs `action` when the clock reaches `time`, in a sleep or in [`SimClock::advance`], and
     /// before any deadline of that same time.
     ///

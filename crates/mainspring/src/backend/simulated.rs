@@ -33,6 +33,10 @@ impl Timeline {
         &self.stage
     }
 
+    pub(crate) fn set_memory(&self, bytes: u64) {
+        self.clock.set_memory(bytes);
+    }
+
     pub(crate) fn schedule(&self, time: Instant, action: Action) {
         let serial = self.scheduled.replace(self.scheduled.get() + 1);
         self.actions.borrow_mut().insert((time, serial), action);

@@ -117,7 +117,9 @@ impl Running<'_> {
         let others = &events[self.urgent_count(events)..];
         let (called, is_done) = self.serve_descriptors(Step::Descriptors, others, served_before);
         let polled = self.poll_tasks(TaskQueue::Descriptor, Step::DescriptorTasks);
-        let has_more = !is_done || self.engine.tasks.woken_count(TaskQueue::Descriptor) > 0;
+        let has_overrun = others.len() > 1 && self.pace.is_on && self.is_slice_over();
+        let has_more =
+            !is_done || has_overrun || self.engine.tasks.woken_count(TaskQueue::Descriptor) > 0;
         self.engine.poller.is_flooded.update(|was| has_more && (was || called || polled));
         called || polled
     }

@@ -110,12 +110,12 @@ impl<'a> Running<'a> {
         let is_skipped = resumes.is_some_and(|last| {
             progress.step < last.step || progress.step == last.step && last.has_called
         });
-        let is_starved = resumes.is_some_and(|last| last.is_starved);
+        let resumed = self.pace.resumes.take_if(|_| resumes.is_some() && !is_skipped);
+        let is_starved = resumed.is_some_and(|last| last.is_starved);
         let may_call =
             !is_skipped && (self.now() <= self.cutoff() || self.give_way(progress, is_starved));
         if may_call {
             (progress.has_called, self.pace.has_called) = (true, true);
-            self.pace.resumes.take_if(|_| resumes.is_some());
         } else {
             self.pace.was_cut = true;
         }
@@ -192,7 +192,7 @@ impl<'a> Running<'a> {
         self.pace.serving = Serving::Urgent;
         let has_time = self.is_over() || self.housekeep();
         let handled = self.poll_tasks(TaskQueue::Frame, Step::FrameTasks) | self.serve_urgent();
-        if !has_time || handled && self.polled_at.plus(SLICE) < self.now() {
+        if !has_time || handled && self.is_slice_over() {
             self.draw_overdue_frames();
             self.serve_descriptors_now();
         }
@@ -222,6 +222,10 @@ impl<'a> Running<'a> {
         }
         let stop = if self.is_stopped() { self.polled_at.plus(SLICE) } else { Time::NEVER };
         self.pace.end.min(stop) < self.now()
+    }
+
+    pub(super) fn is_slice_over(&self) -> bool {
+        self.polled_at.plus(SLICE) < self.now()
     }
 
     /// The last moment at which a callback may simply begin.

@@ -141,3 +141,15 @@ fn actions_are_dropped_with_the_loop() {
     sim.work(20);
     assert_eq!(sim.log(), ["0 action dropped"]);
 }
+
+#[test]
+fn simulated_memory_spends_the_stages_budget() {
+    use mainspring::scene::{HoldState, Release};
+
+    let (main, sim) = simulated();
+    let _scroll = main.stage().scene("scroll", HOUR);
+    let mut hold = mainspring_resources::budgeted(main.stage().gate("eviction")).hold(HOUR);
+    assert!(matches!(hold.poll(std::task::Waker::noop()), HoldState::Until(_)));
+    sim.clock.set_memory(64 << 20);
+    assert_eq!(hold.poll(std::task::Waker::noop()), HoldState::Released(Release::MemoryBudget));
+}

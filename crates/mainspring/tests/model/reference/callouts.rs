@@ -145,7 +145,7 @@ impl Model<'_> {
 
     /// Says whether any descriptor was called.
     pub fn serve_descriptors(&mut self, mut ready: Vec<Ready>) -> Unwinds<bool> {
-        let (mut handled, mut has_called) = (false, false);
+        let (mut handled, mut has_called, are_several) = (false, false, ready.len() > 1);
         while !ready.is_empty() && self.may_call(Step::Descriptors, &mut has_called)? {
             let observed = self.observed.get(self.trace.len()).map(|&(_, event)| event);
             let is_next = |it: &Ready| observed == Some(Event::Descriptor(self.items[it.id].slot));
@@ -162,7 +162,9 @@ impl Model<'_> {
                 self.call(Caller::Descriptor, slot, Event::Descriptor(slot))?;
             }
         }
-        self.descriptors_flood = !ready.is_empty() && (self.descriptors_flood || handled);
+        let has_overrun = are_several && self.run().pace.is_on && self.is_slice_over();
+        self.descriptors_flood =
+            (has_overrun || !ready.is_empty()) && (self.descriptors_flood || handled);
         Ok(handled)
     }
 

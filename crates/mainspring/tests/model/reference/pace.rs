@@ -75,14 +75,14 @@ impl Model<'_> {
         let is_skipped =
             resumes.is_some_and(|it| step < it.step || step == it.step && it.has_called);
         let is_late = self.is_slice_over() || self.has_overdue_frame() || self.is_past_end();
-        let is_starved = resumes.is_some_and(|it| it.is_starved);
+        let resumed = self.pace().resumes.take_if(|_| resumes.is_some() && !is_skipped);
+        let is_starved = resumed.is_some_and(|it| it.is_starved);
         if is_skipped || is_late && !self.give_way(step, *has_called, is_starved)? {
             self.reach_if(*has_called, Case::StepIsCutShort);
             self.pace().was_cut = true;
             return Ok(false);
         }
         (*has_called, self.pace().has_called) = (true, true);
-        self.pace().resumes.take_if(|_| resumes.is_some());
         Ok(true)
     }
 
@@ -147,7 +147,7 @@ impl Model<'_> {
             || self.run().pace.stop_ends_at.is_some_and(|end| end <= self.now)
     }
 
-    fn is_slice_over(&self) -> bool {
+    pub fn is_slice_over(&self) -> bool {
         self.run().polled_at.is_none_or(|polled_at| polled_at + SLICE < self.now)
     }
 

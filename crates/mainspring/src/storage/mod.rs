@@ -10,9 +10,9 @@
 //! 1. A slot is free, leased or held, and only the store moves it from one to the next. A slot is
 //!    in at most one lease. A free or newly leased slot has an empty message and no label.
 //! 2. The message of a leased slot belongs to whoever took the slot from the lease, until that
-//!    thread stores the label with `Release`. The store holds the slot once it has seen the label. A replaceable
-//!    label has to be won by compare-and-swap: the store clears its flag, or a sender clears the
-//!    whole label, and so owns the message again as if it had never been published.
+//!    thread stores the label with `Release`. The store holds the slot once it has seen the label.
+//!    A replaceable label has to be won by compare-and-swap: the store clears its flag, or a sender
+//!    clears the whole label, and so owns the message again as if it had never been published.
 //! 3. The message of a held slot belongs to the store, which never leaves the loop's thread.
 //!    Segments never drop messages, so a value that is not `Send` stays on that thread.
 //! 4. A node that has entered the inbox's tail is freed or refilled by the reader alone, and only

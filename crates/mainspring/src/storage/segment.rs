@@ -94,7 +94,7 @@ pub(super) struct Slot {
 const _: () = assert!(size_of::<Slot>() == 64);
 
 // SAFETY: rules 2 and 3 give the message to one thread at a time. It is written on another thread
-// than the loop's only from a `SendPayload`, and is never read or dropped there.
+// than the loop's only from a `SendPayload`, and taken back there only with a `SendProof`.
 unsafe impl Sync for Slot {}
 // SAFETY: moving or dropping a slot does not touch its message's value.
 unsafe impl Send for Slot {}

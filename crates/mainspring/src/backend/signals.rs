@@ -16,7 +16,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicUsize};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{mem, ptr};
 
 use libc::{SIG_DFL, SIG_IGN, sigaction, siginfo_t};
@@ -31,8 +31,11 @@ static HANDLERS: [Handler; LEVELS] = [handle::<0>, handle::<1>, handle::<2>, han
 
 /// What the handlers read of one signal.
 struct Chain {
-    /// How many levels are installed. Only the last tells the catchers, so that each is told once.
+    /// How many levels may be in the chain. Other code can take some out unseen.
     levels: AtomicUsize,
+    /// How many calls of each level are under way. Only the outermost tells the catchers, so that
+    /// each is told once.
+    calls: [AtomicUsize; LEVELS],
     /// What each level replaced. These are never freed, since a handler may be reading one.
     replaced: [AtomicPtr<sigaction>; LEVELS],
 }
@@ -40,6 +43,7 @@ struct Chain {
 static CHAINS: [Chain; SIGNALS] = [const {
     Chain {
         levels: AtomicUsize::new(0),
+        calls: [const { AtomicUsize::new(0) }; LEVELS],
         replaced: [const { AtomicPtr::new(ptr::null_mut()) }; LEVELS],
     }
 }; SIGNALS];
@@ -72,9 +76,8 @@ fn is_wanted(signal: c_int) -> bool {
 /// Catches signals for as long as it lives, and makes a socket readable for each.
 pub(crate) struct Catcher {
     slot: &'static Slot,
-    reader: UnixStream,
-    /// Absent only in `drop`.
-    writer: Option<UnixStream>,
+    /// The reader and the writer.
+    sockets: Arc<(UnixStream, UnixStream)>,
 }
 
 impl Catcher {
@@ -85,10 +88,12 @@ impl Catcher {
         writer.set_nonblocking(true)?;
         let watched = reader.try_clone()?;
         let _changing = lock();
-        let slot = slots().find(|slot| slot.socket.load(SeqCst) < 0).unwrap_or_else(new_slot);
+        // A late handler would mark the last catcher's signal as pending for this one.
+        let is_free = |slot: &&Slot| slot.socket.load(SeqCst) < 0 && slot.users.load(SeqCst) == 0;
+        let slot = slots().find(is_free).unwrap_or_else(new_slot);
         slot.pending.iter().for_each(|pending| pending.store(false, SeqCst));
         slot.socket.store(writer.as_raw_fd(), SeqCst);
-        Ok((Self { slot, reader, writer: Some(writer) }, watched))
+        Ok((Self { slot, sockets: Arc::new((reader, writer)) }, watched))
     }
 
     /// Whether a program can catch this signal and go on.
@@ -126,8 +131,9 @@ impl Catcher {
         let mut ours = empty_action();
         (ours.sa_sigaction, ours.sa_flags) =
             (handler as usize, libc::SA_SIGINFO | libc::SA_RESTART);
-        // The earlier handler may need its own stack, as Go's does.
+        // The earlier handler may need its own stack, as Go's does, and other signals kept out.
         ours.sa_flags |= current.sa_flags & libc::SA_ONSTACK;
+        ours.sa_mask = current.sa_mask;
         install(signal, &ours)?;
         chain.levels.store(level + 1, SeqCst);
         Ok(())
@@ -136,13 +142,13 @@ impl Catcher {
     /// Takes the signals that have come since the last call, lowest first.
     pub(crate) fn take_pending(&self) -> impl Iterator<Item = c_int> {
         // First, so that a signal which the scan misses leaves the socket readable.
-        while (&self.reader).read(&mut [0; 256]).is_ok_and(|count| count == 256) {}
+        while (&self.sockets.0).read(&mut [0; 256]).is_ok_and(|count| count == 256) {}
         (0..).zip(&self.slot.pending).filter(|(_, it)| it.swap(false, SeqCst)).map(|it| it.0)
     }
 
     /// Makes the socket readable. One that is full is so already.
     pub(crate) fn keep_readable(&self) {
-        _ = self.writer.as_ref().map(|mut writer| writer.write(&[0]));
+        _ = (&self.sockets.1).write(&[0]);
     }
 }
 
@@ -164,7 +170,8 @@ impl Drop for Catcher {
             }
         });
         if !is_unused {
-            mem::forget(self.writer.take());
+            // Both ends, since a write with no reader would raise SIGPIPE.
+            mem::forget(self.sockets.clone());
         }
     }
 }
@@ -178,11 +185,12 @@ extern "C" fn handle<const LEVEL: usize>(
     let errno = errno::errno();
     // SAFETY: it is null, or points to a disposition that is never changed or freed.
     let replaced = unsafe { chain.replaced[LEVEL].load(SeqCst).as_ref() };
-    let is_last = LEVEL + 1 >= chain.levels.load(SeqCst);
-    let is_caught = is_last && tell_catchers(signal as usize);
+    let is_outermost = chain.calls[LEVEL + 1..].iter().all(|calls| calls.load(SeqCst) == 0);
+    let is_caught = is_outermost && tell_catchers(signal as usize);
+    chain.calls[LEVEL].fetch_add(1, SeqCst);
     match replaced.map(|it| (it.sa_sigaction, it.sa_flags & libc::SA_SIGINFO != 0)) {
         // The last catcher has just gone, or whoever had buried this handler has put it back.
-        Some((SIG_DFL, _)) if is_last && !is_caught && is_default_again(signal) => {
+        Some((SIG_DFL, _)) if is_outermost && !is_caught && is_default_again(signal) => {
             // SAFETY: a handler may raise. The signal is blocked until this handler returns.
             unsafe { libc::raise(signal) };
         }
@@ -192,6 +200,7 @@ extern "C" fn handle<const LEVEL: usize>(
         // SAFETY: the same.
         Some((it, false)) => unsafe { mem::transmute::<usize, extern "C" fn(c_int)>(it)(signal) },
     }
+    chain.calls[LEVEL].fetch_sub(1, SeqCst);
     errno::set_errno(errno);
 }
 
@@ -212,20 +221,28 @@ fn tell_catchers(signal: usize) -> bool {
     is_caught
 }
 
+/// For a handler that found no catcher. It has no lock, so one may have come since.
 fn is_default_again(signal: c_int) -> bool {
-    restore(signal);
+    // Either `add` finds the signal restored and installs a handler, or this finds it wanted.
+    if let Some((level, ours)) = restore(signal)
+        && is_wanted(signal)
+        && install(signal, &ours).is_ok()
+    {
+        CHAINS[signal as usize].levels.store(level + 1, SeqCst);
+        tell_catchers(signal as usize);
+    }
     disposition(signal).is_ok_and(|it| it.sa_sigaction == SIG_DFL)
 }
 
-/// Puts back what our handler replaced, if ours is the one installed. A handler may call this.
-fn restore(signal: c_int) {
-    let chain = &CHAINS[signal as usize];
-    let Some(level) = disposition(signal).ok().as_ref().and_then(level_of) else { return };
+/// Puts back what our handler replaced, if ours is the one installed, and returns ours with its
+/// level. A handler may call this.
+fn restore(signal: c_int) -> Option<(usize, sigaction)> {
+    let (chain, ours) = (&CHAINS[signal as usize], disposition(signal).ok()?);
+    let level = level_of(&ours)?;
     // SAFETY: it is null, or points to a disposition that is never changed or freed.
-    let replaced = unsafe { chain.replaced[level].load(SeqCst).as_ref() };
-    if replaced.is_some_and(|replaced| install(signal, replaced).is_ok()) {
-        chain.levels.store(level, SeqCst);
-    }
+    install(signal, unsafe { chain.replaced[level].load(SeqCst).as_ref() }?).ok()?;
+    chain.levels.store(level, SeqCst);
+    Some((level, ours))
 }
 
 fn level_of(action: &sigaction) -> Option<usize> {
@@ -286,4 +303,33 @@ fn is_blocked(signal: c_int) -> bool {
 fn contains(set: &libc::sigset_t, signal: c_int) -> bool {
     // SAFETY: it only reads the set.
     unsafe { libc::sigismember(set, signal) == 1 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_handler_that_found_no_catcher_leaves_a_newer_one_installed() -> io::Result<()> {
+        let (catcher, _socket) = Catcher::new()?;
+        catcher.add(libc::SIGWINCH)?;
+
+        assert!(!is_default_again(libc::SIGWINCH));
+        assert_eq!(level_of(&disposition(libc::SIGWINCH)?), Some(0));
+        assert!(catcher.take_pending().eq([libc::SIGWINCH]));
+        Ok(())
+    }
+
+    #[test]
+    fn a_handler_that_outlasts_its_catcher_can_still_write_and_reaches_no_other() -> io::Result<()>
+    {
+        let (catcher, _) = Catcher::new()?;
+        let (slot, sockets) = (catcher.slot, Arc::downgrade(&catcher.sockets));
+        slot.users.fetch_add(1, SeqCst);
+        drop(catcher);
+
+        assert_eq!((&sockets.upgrade().expect("they stay open").1).write(&[0])?, 1);
+        assert!(!ptr::eq(Catcher::new()?.0.slot, slot));
+        Ok(())
+    }
 }

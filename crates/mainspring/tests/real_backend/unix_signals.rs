@@ -135,7 +135,7 @@ fn calls_after(main: &RunLoop<u32>, signal: i32) -> u32 {
 
 #[expect(unsafe_code)]
 fn replace_action(signal: Signal, action: &SigAction) -> SigAction {
-    // SAFETY: the tests install only what calls nothing, or what was installed before.
+    // SAFETY: the tests install only what is async-signal-safe, or what was installed before.
     unsafe { sigaction(signal, action) }.unwrap()
 }
 
@@ -180,6 +180,38 @@ fn a_handler_of_ours_that_is_put_back_after_its_guard_is_gone_swallows_nothing()
         assert_eq!(calls_after(main, SIGTERM), 0);
         replace_action(Signal::SIGTERM, &ours);
     });
+}
+
+#[test]
+fn guards_are_still_called_when_a_handler_between_them_puts_back_what_it_found() -> TestResult {
+    extern "C" fn nothing(_: i32) {}
+    in_child_process(|| {
+        let (main, _clock) = RunLoop::simulated()?;
+        let _first = counting(&main, SIGINT);
+        let found = replace_action(Signal::SIGINT, &plain(SigHandler::Handler(nothing)));
+        let _second = counting(&main, SIGINT);
+        replace_action(Signal::SIGINT, &found);
+        assert_eq!(calls_after(&main, SIGINT), 2);
+        Ok(())
+    })
+}
+
+#[test]
+fn an_earlier_handler_keeps_the_mask_that_it_asked_for() -> TestResult {
+    static WAS_BLOCKED: AtomicBool = AtomicBool::new(false);
+    extern "C" fn note_mask(_: i32) {
+        let is_blocked = SigSet::thread_get_mask().is_ok_and(|it| it.contains(Signal::SIGUSR2));
+        WAS_BLOCKED.store(is_blocked, Ordering::SeqCst);
+    }
+    in_child_process(|| {
+        let (main, _clock) = RunLoop::simulated()?;
+        let (handler, mask) = (SigHandler::Handler(note_mask), Signal::SIGUSR2.into());
+        replace_action(Signal::SIGUSR1, &SigAction::new(handler, SaFlags::empty(), mask));
+        let _guard = counting(&main, SIGUSR1);
+        assert_eq!(calls_after(&main, SIGUSR1), 1);
+        assert!(WAS_BLOCKED.load(Ordering::SeqCst));
+        Ok(())
+    })
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::freeing::Freeing;
+use super::policy::LOOPS_HELP;
 use super::queue::{Job, Work};
 use super::shared::Shared;
 use super::state::{Exit, Phase, State};
@@ -76,7 +77,10 @@ impl Shared {
         let freeing = match work {
             Work::Free(freeing) => freeing,
             Work::Collect(oldest) => {
-                let round = state.begin_collection(self.space, oldest, Some(self.tick(now)), now);
+                // Far behind, memory matters more than a writer's wait.
+                let is_far_behind = self.space.lag.load(Ordering::Relaxed) >= LOOPS_HELP;
+                let tick = (!is_far_behind).then(|| self.tick(now));
+                let round = state.begin_collection(self.space, oldest, tick, now);
                 Freeing::Collection(Box::new(round))
             }
             other => return other,

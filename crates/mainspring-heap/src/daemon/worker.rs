@@ -31,7 +31,7 @@ pub(super) struct Worker {
     shared: &'static Shared,
     /// `None` on the thread of an exit, which never waits at the gate.
     waker: Option<Waker>,
-    /// From the first free after a sleep until the next sleep.
+    /// It is kept from one value to the next, until a sleep.
     merging: Option<EagerMerging>,
     /// The position of the job that is running.
     position: Position,
@@ -230,14 +230,14 @@ impl Worker {
 
     /// Runs claimed work to its end, at the daemon's pace.
     fn free(&mut self, freeing: &mut Freeing) {
+        // Objects can be measured, so the collector asks for this only where it is needed.
+        if matches!(freeing, Freeing::Values(_)) && !self.shared.space.is_simulated {
+            self.merging.get_or_insert_with(EagerMerging::begin);
+        } else {
+            self.merging = None;
+        }
         let paced = Paced::begin(self.shared.space);
         loop {
-            // Objects are measured one by one, which spares their thread the slower frees.
-            if self.shared.space.is_simulated || matches!(freeing, Freeing::Objects(_)) {
-                self.merging = None;
-            } else {
-                self.merging.get_or_insert_with(EagerMerging::begin);
-            }
             let mut steps = 1..STEPS_PER_LOOK;
             if self.shared.advance(freeing, || steps.next().is_some()) {
                 break;

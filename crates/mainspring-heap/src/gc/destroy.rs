@@ -18,7 +18,7 @@ use crate::base::system::EagerMerging;
 /// How many objects one drop destroys. It also bounds the depth of their destructors' calls.
 const INLINE: u32 = 64;
 /// How many elements the containers of those objects may have in all.
-const INLINE_ELEMENTS: usize = 4_096;
+pub(super) const INLINE_ELEMENTS: usize = 4_096;
 
 struct DropState {
     /// How many objects the outermost drop has destroyed, or 0 outside one.
@@ -112,18 +112,29 @@ impl Destroyer {
         });
     }
 
+    /// Destroys an object, and those that this leaves without a handle.
+    pub(super) async fn destroy(&mut self, pending: PendingDrop) {
+        self.destroy_one(pending);
+        self.finish().await;
+    }
+
     /// Ends the step, and destroys the objects that were kept.
     pub(crate) async fn finish(&mut self) {
         end_step().await;
-        while let Some(mut pending) = self.left.pop() {
-            // Nothing can pause between the frees of one destructor.
-            let is_wide = pending.elements(INLINE_ELEMENTS) > INLINE_ELEMENTS;
-            let merging = is_wide.then(EagerMerging::begin);
-            self.run(|| drop(pending));
-            drop(merging);
-            pacing::count_free();
+        while let Some(pending) = self.left.pop() {
+            self.destroy_one(pending);
             end_step().await;
         }
+    }
+
+    #[inline]
+    fn destroy_one(&mut self, mut pending: PendingDrop) {
+        // Nothing can pause between the frees of one destructor.
+        let is_wide = pending.elements(INLINE_ELEMENTS) > INLINE_ELEMENTS;
+        let merging = is_wide.then(EagerMerging::begin);
+        self.run(|| drop(pending));
+        drop(merging);
+        pacing::count_free();
     }
 }
 

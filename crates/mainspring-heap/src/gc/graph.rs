@@ -41,6 +41,8 @@ pub(super) struct Mark {
     /// It had more than one handle when it was pinned, or the scan missed some of its edges.
     pub(super) is_suspect: bool,
     pub(super) has_cells: bool,
+    /// Its destructor may free very many blocks.
+    pub(super) is_wide: bool,
     /// It is of the component that is being judged, or of an earlier one, to which no edge leads.
     pub(super) is_member: bool,
 }

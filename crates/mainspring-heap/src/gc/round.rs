@@ -5,7 +5,7 @@
 use std::pin;
 
 use super::components::Components;
-use super::destroy::Destroyer;
+use super::destroy::{Destroyer, INLINE_ELEMENTS};
 use super::graph::Graph;
 use super::pin::Pin;
 use super::suspects::{self, Generation};
@@ -15,9 +15,12 @@ use super::verdict::Tag;
 use crate::base::pacing;
 use crate::base::space::{Space, UNCHANGED};
 use crate::base::steps::{Steps, Ticker};
+use crate::base::system::EagerMerging;
 
 /// How many times over a round looks again at a component. Then it leaves that to a later round.
 const RECHECKS: u32 = 4;
+
+const MAX_EAGER_OBJECTS: usize = 4_096;
 
 /// What a round did.
 #[derive(Clone, Copy, Default)]
@@ -106,6 +109,7 @@ impl Round {
             let visit = Tracer::scan(graph, index, now);
             graph.end_edges_of(index);
             graph.marks[index].has_cells = visit.has_cells;
+            graph.marks[index].is_wide = visit.elements > INLINE_ELEMENTS;
             if visit.was_cut_short {
                 // More than all the edges that can lead to it.
                 graph.nodes[index].count = i32::MAX;
@@ -120,8 +124,12 @@ impl Round {
 
     /// Rule 8, and then each component in its turn. Says whether anything was spared.
     async fn sweep(&mut self, mut graph: Graph, rechecks: u32) -> bool {
-        let living = self.release_the_living(&mut graph).await;
+        let (living, has_wide_garbage) = self.release_the_living(&mut graph).await;
         if living < graph.nodes.len() {
+            // Eager merging slows all threads' frees. Many small objects are paced instead, while
+            // one of a few may hide any number of blocks in a skipped field.
+            let is_eager = graph.nodes.len() - living <= MAX_EAGER_OBJECTS || has_wide_garbage;
+            let _merging = is_eager.then(EagerMerging::begin);
             let components = Components::of(&mut graph).await;
             for members in components.iter() {
                 self.dismantle(&mut graph, members).await;
@@ -133,19 +141,20 @@ impl Round {
         living > 0
     }
 
-    /// Returns how many there were.
-    async fn release_the_living(&mut self, graph: &mut Graph) -> usize {
+    /// Returns how many there were, and whether any of the others is wide.
+    async fn release_the_living(&mut self, graph: &mut Graph) -> (usize, bool) {
         graph.spare_roots().await;
-        let mut living = 0;
+        let (mut living, mut has_wide_garbage) = (0, false);
         for index in 0..graph.nodes.len() {
             let mark = graph.marks[index];
             if mark.is_spared {
                 living += 1;
                 self.release(graph.take_pin(index), mark.is_suspect).await;
             }
+            has_wide_garbage |= mark.is_wide && !mark.is_spared;
             self.ticker.tick().await;
         }
-        living
+        (living, has_wide_garbage)
     }
 
     /// Starts again from rule 7, with only those of `members` that are still pinned.
@@ -188,7 +197,8 @@ impl Round {
     #[inline]
     pub(super) async fn release(&mut self, pin: Pin, is_suspect: bool) -> bool {
         let Some(pending) = pin.release(self.space, is_suspect) else { return false };
-        self.destroy(pending).await;
+        self.outcome.ran_user_code = true;
+        self.destroyer.destroy(pending).await;
         true
     }
 

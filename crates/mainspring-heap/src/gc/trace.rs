@@ -122,7 +122,7 @@ pub(super) struct Visit {
     pub(super) missed_edge: bool,
     /// It left a cell that is hot.
     pub(super) met_busy_cell: bool,
-    elements: usize,
+    pub(super) elements: usize,
 }
 
 struct Inside<'a> {
@@ -287,7 +287,7 @@ impl<'a> Tracer<'a> {
         self.visit.elements = elements;
         match self.purpose {
             Purpose::Measure(limit) => self.visit.was_cut_short |= elements > limit,
-            Purpose::Scan(_, Some(now)) if elements > MAX_HOT_ELEMENTS => {
+            Purpose::Scan(_, now) if elements > MAX_HOT_ELEMENTS => {
                 // It asks every cell, so that they all begin to cool together.
                 let is_hot = self.cells().filter(|cell| cell.is_hot(now)).count() > 0;
                 self.visit.was_cut_short |= is_hot;

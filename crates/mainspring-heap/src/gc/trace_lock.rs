@@ -42,8 +42,9 @@ const MILLISECONDS_PER_TICK: u128 = 16;
 /// For how many ticks a cell stays hot, after a round has found that a loop wrote to it.
 const HOT_TICKS: u16 = 16;
 // Besides a tick, `heat` can hold these.
-const COLD: u16 = 0;
-const JUST_WRITTEN: u16 = 1;
+const NEVER_WIDE: u16 = 0;
+const COLD: u16 = 1;
+const JUST_WRITTEN: u16 = 2;
 
 impl Tick {
     pub(crate) fn at(uptime: Duration) -> Self {
@@ -54,14 +55,14 @@ impl Tick {
 /// Lets in one writer or one tracer. The cell's lock sees to the first "one", the pin to the second.
 pub(super) struct TraceLock {
     flags: AtomicU8,
-    /// When a loop last wrote. It is only a hint, so the models leave it out.
+    /// When a loop last wrote, once a round has found the cell wide. It is only a hint, so the models leave it out.
     heat: AtomicU16,
 }
 
 impl TraceLock {
     #[inline]
     pub(super) fn new() -> Self {
-        Self { flags: AtomicU8::new(0), heat: AtomicU16::new(COLD) }
+        Self { flags: AtomicU8::new(0), heat: AtomicU16::new(NEVER_WIDE) }
     }
 
     #[inline]
@@ -74,7 +75,7 @@ impl TraceLock {
         if old & TRACING != 0 {
             self.wait_for_tracer();
         }
-        if mainspring_scene::is_loop_thread() {
+        if self.heat.load(Ordering::Relaxed) != NEVER_WIDE && mainspring_scene::is_loop_thread() {
             self.heat.store(JUST_WRITTEN, Ordering::Relaxed);
         }
     }
@@ -94,15 +95,22 @@ impl TraceLock {
         self.flags.load(Ordering::Relaxed) & WRITING != 0
     }
 
-    /// Whether a loop has lately written, and so may again at any moment. The tracer is inside.
+    /// Notes that the cell is wide, and says whether a loop has lately written to it, and so may
+    /// again at any moment. The tracer is inside. Without the time, no cell is hot.
     ///
     /// A tracer that is preempted in a cell makes its writer wait for a whole time slice. So it keeps
-    /// out of a wide cell that is hot. That loses little: a cell that is in use is not garbage.
-    pub(super) fn is_hot(&self, Tick(now): Tick) -> bool {
-        let heat = match self.heat.load(Ordering::Relaxed) {
-            JUST_WRITTEN => now,
+    /// out of a wide cell that is hot. That loses little: a cell that is in use is not garbage. The
+    /// writes that first filled it do not count, or all new garbage would be hot.
+    pub(super) fn is_hot(&self, now: Option<Tick>) -> bool {
+        let heat = match (self.heat.load(Ordering::Relaxed), now) {
+            (NEVER_WIDE | COLD, _) | (_, None) => COLD,
+            (JUST_WRITTEN, Some(Tick(now))) => now,
             // A round that began later may have left a later tick.
-            seen if now.wrapping_sub(seen).cast_signed().unsigned_abs() < HOT_TICKS => seen,
+            (seen, Some(Tick(now)))
+                if now.wrapping_sub(seen).cast_signed().unsigned_abs() < HOT_TICKS =>
+            {
+                seen
+            }
             _ => COLD,
         };
         self.heat.store(heat, Ordering::Relaxed);

@@ -196,6 +196,9 @@ fn the_daemon_keeps_out_of_a_wide_cell_for_as_long_as_a_loop_writes_to_it() {
     let count = move |_| _ = counter.fetch_add(1, Ordering::Relaxed);
     let rows = (0..1_000).map(|_| Hook::new(count.clone())).collect();
     let list = Gc::new(List(GcCell::new((rows, None)), log.on_drop(())));
+    drop(list.clone());
+    collect();
+    assert_eq!(traced.swap(0, Ordering::Relaxed), 1_000);
     for _ in 0..100 {
         list.0.write().1 = Some(list.clone());
         rig.pass(50 * MILLISECOND);

@@ -10,8 +10,8 @@ use super::shared::Shared;
 use super::state::{Exit, Phase, State};
 use crate::base::space::{INHERITED, Space};
 use crate::base::{accounting, local};
-use crate::gc::round;
 use crate::gc::suspects::Generation;
+use crate::gc::{PendingDrop, destroy, round};
 
 /// How far the heap may grow while objects wait, before threads that can spare the time keep their
 /// own. Memory that is freed later than this has left the caches, and costs far more to use again.
@@ -19,6 +19,9 @@ const MAX_GROWTH_BEHIND: usize = 1 << 20;
 /// How long they then go on doing so. While two threads free one thread's blocks, its free lists
 /// are scattered, and it allocates far more slowly.
 const KEEP_FOR: Duration = Duration::from_millis(100);
+/// Time spent destroying extends that by this many times as much. So a thread that spends an eighth
+/// of its time on it does not try the daemon again.
+const KEEP_FACTOR: u32 = 8;
 
 impl Shared {
     /// Queues the work that `into_work` makes of `values`. Gives them back if nobody would do it.
@@ -56,10 +59,19 @@ impl Shared {
         let (now, bytes, mut state) = (self.now(), self.space.bytes(), self.lock());
         let growth = bytes.saturating_sub(state.activity.bytes_before_backlog);
         if state.queue.backlog() > 0 && growth >= MAX_GROWTH_BEHIND {
-            state.activity.outrun_at = Some(now);
+            state.activity.keep_until = Some(now + KEEP_FOR);
         }
-        let was_outrun = |time| now.saturating_duration_since(time) < KEEP_FOR;
-        state.is_pressed(bytes) || state.activity.outrun_at.is_some_and(was_outrun)
+        state.is_pressed(bytes) || state.activity.keep_until.is_some_and(|end| now < end)
+    }
+
+    /// Destroys objects on this thread. If that is much of what it does, it goes on keeping its own.
+    pub(super) fn destroy_here(&self, drops: Vec<PendingDrop>) {
+        let start = self.now();
+        destroy::unpaced(self.space, drops);
+        let now = self.now();
+        if let Some(end) = self.lock().activity.keep_until.as_mut().filter(|end| start < **end) {
+            *end = (*end + (now - start) * KEEP_FACTOR).min(now + KEEP_FOR);
+        }
     }
 
     /// In the child of a `fork`, sets aside the cycles that died in the parent, which destroys them.

@@ -12,8 +12,8 @@ use super::worker::Worker;
 use super::{process, registry};
 use crate::base::space::{GLOBAL, INHERITED, Space, UNCHANGED};
 use crate::base::{accounting, local};
+use crate::gc::PendingDrop;
 use crate::gc::handover::{self, Handover};
-use crate::gc::{PendingDrop, destroy};
 
 /// An object may own any amount of memory, so this many are cause to look at the process.
 const OBJECTS_PER_SAMPLE: u8 = 32;
@@ -89,7 +89,7 @@ impl Handover for ToDaemon {
         };
         match refused {
             Ok(()) => assist(space),
-            Err(drops) => destroy::unpaced(space, drops),
+            Err(drops) => shared.destroy_here(drops),
         }
     }
 

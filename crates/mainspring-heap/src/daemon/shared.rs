@@ -10,6 +10,7 @@ use mainspring_scene::{Gate, Pressure, Stage};
 
 use super::queue::{Job, Serial, Work};
 use super::state::{Phase, State, after};
+use crate::base::local;
 use crate::base::pacing::NoPause;
 use crate::base::space::{Padded, Space};
 use crate::base::sync::unpoisoned;
@@ -18,8 +19,10 @@ use crate::gc::Tick;
 /// As much as a main thread has, since the daemon runs destructors that were written for one.
 const STACK_SIZE: usize = 8 << 20;
 
-/// How often the process's memory is read, at most, while the heap is in use.
+/// How often the daemon reads the process's memory, at most.
 const READING_PERIOD: Duration = Duration::from_millis(4);
+/// Other threads read it only if the daemon does not, as it does every 10 ms even at the gate.
+const STALE_AFTER: Duration = Duration::from_millis(12);
 
 /// Like its space, it is never freed.
 pub(crate) struct Shared {
@@ -36,8 +39,8 @@ pub(crate) struct Shared {
     pub(super) needs_thread: AtomicBool,
     main: fn(&'static Self),
     created: Instant,
-    /// When the memory is read next, in microseconds since `created`.
-    next_reading: AtomicU64,
+    /// When the memory was last read, in microseconds since `created`.
+    last_reading: AtomicU64,
 }
 
 impl Shared {
@@ -54,7 +57,7 @@ impl Shared {
             needs_thread: AtomicBool::new(false),
             main,
             created: stage.now(),
-            next_reading: AtomicU64::new(0),
+            last_reading: AtomicU64::new(0),
         }));
         shared.space.daemon.get_or_init(|| shared);
         shared
@@ -122,11 +125,12 @@ impl Shared {
     pub(super) fn sample(&'static self) {
         let now = self.now();
         if !self.space.is_simulated {
-            let micros = |time: Instant| (time - self.created).as_micros() as u64;
-            if micros(now) < self.next_reading.load(Ordering::Relaxed) {
+            let period = if local::is_worker() { READING_PERIOD } else { STALE_AFTER };
+            let micros = (now - self.created).as_micros() as u64;
+            if micros < self.last_reading.load(Ordering::Relaxed) + period.as_micros() as u64 {
                 return;
             }
-            self.next_reading.store(micros(now + READING_PERIOD), Ordering::Relaxed);
+            self.last_reading.store(micros, Ordering::Relaxed);
         }
         let mut state = self.lock_with_reading();
         let first = state.queue.first();

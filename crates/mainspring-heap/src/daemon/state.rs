@@ -102,8 +102,8 @@ pub(super) struct Activity {
     pub(super) backlog_at_wake: usize,
     /// The heap's size when the backlog last ceased to be empty.
     pub(super) bytes_before_backlog: usize,
-    /// When objects were last seen to come faster than the daemon destroys them.
-    pub(super) outrun_at: Option<Instant>,
+    /// Until when threads that run no loop finish their own last drops.
+    pub(super) keep_until: Option<Instant>,
 }
 
 impl State {

@@ -42,6 +42,8 @@ pub(super) struct VTable {
     pub(super) measure: unsafe fn(NonNull<Header>, usize) -> usize,
     /// The value must be whole, and is not used again.
     pub(super) destroy: unsafe fn(NonNull<Header>),
+    /// Destroys the value and frees the memory. Nothing else may refer to either.
+    pub(super) destroy_and_free: unsafe fn(NonNull<Header>),
     /// The memory must be allocated.
     block: unsafe fn(NonNull<Header>) -> Block,
 }
@@ -71,6 +73,11 @@ trait Shape: Trace {
         measure: |header, limit| Tracer::measure(unsafe { Self::value(header).as_mut() }, limit),
         // SAFETY: as above.
         destroy: |header| unsafe { Self::value(header).drop_in_place() },
+        // SAFETY: as above. The guard frees the memory even if the destructor panics.
+        destroy_and_free: |header| unsafe {
+            let _memory = Allocation { header, block: Self::block(header) };
+            Self::value(header).drop_in_place();
+        },
         block: Self::block,
     };
 
@@ -184,12 +191,26 @@ pub(super) fn link_to(space: &'static Space) -> *mut () {
 ///
 /// The caller saw the last thing go that kept this object's memory (rule 1).
 pub(super) unsafe fn free(header: NonNull<Header>) {
-    // SAFETY: the memory is the caller's alone. The object is neither listed nor pinned, so its
-    // link is its space (rule 3). The block is worked out as it was when it was allocated.
-    unsafe {
-        let Block { layout, value_offset } = (header.as_ref().vtable.block)(header);
-        let space = &*header.read().link.load(Ordering::Relaxed).cast::<Space>();
-        alloc::dealloc(header.add(1).cast::<u8>().sub(value_offset).as_ptr(), layout);
-        accounting::refund_object(space, layout.size());
+    // SAFETY: the memory is still allocated.
+    drop(Allocation { header, block: unsafe { (header.as_ref().vtable.block)(header) } });
+}
+
+/// Frees an object's memory when it is dropped. Whoever makes one has that memory alone (rule 1).
+struct Allocation {
+    header: NonNull<Header>,
+    block: Block,
+}
+
+impl Drop for Allocation {
+    #[inline]
+    fn drop(&mut self) {
+        let Block { layout, value_offset } = self.block;
+        // SAFETY: the object is neither listed nor pinned, so its link is its space (rule 3). The
+        // block was worked out as it was when it was allocated.
+        unsafe {
+            let space = &*self.header.read().link.load(Ordering::Relaxed).cast::<Space>();
+            alloc::dealloc(self.header.add(1).cast::<u8>().sub(value_offset).as_ptr(), layout);
+            accounting::refund_object(space, layout.size());
+        }
     }
 }

@@ -23,6 +23,8 @@ pub(super) const INLINE_ELEMENTS: usize = 4_096;
 struct DropState {
     /// How many objects the outermost drop has destroyed, or 0 outside one.
     count: Cell<u32>,
+    /// The thread destroys all, and `count` is only the depth of its destructors' calls.
+    is_unpaced: Cell<bool>,
     /// How many more elements it may drop.
     elements: Cell<usize>,
     /// The objects that it will not destroy. It is empty outside a drop, so it needs no destructor, and so it
@@ -32,6 +34,7 @@ struct DropState {
 
 per_thread!(STATE: DropState = DropState {
     count: Cell::new(0),
+    is_unpaced: Cell::new(false),
     elements: Cell::new(0),
     left: ManuallyDrop::new(RefCell::new(Vec::new())),
 });
@@ -52,29 +55,38 @@ pub(crate) fn is_under_way() -> bool {
 #[inline]
 pub(super) fn object(mut pending: PendingDrop) {
     with_state(|state| match state.count.get() {
-        0 => {
-            state.begin();
-            let _outermost = Outermost { state, count_before: 0 };
-            if state.has_time_for(&mut pending) {
-                drop(pending);
-            } else {
-                state.left.borrow_mut().push(pending);
-            }
-        }
+        0 => state.begin(pending),
         // If an earlier destructor has panicked, a second panic would abort the process.
-        count if count < INLINE && !thread::panicking() && state.has_time_for(&mut pending) => {
+        count if count >= INLINE || thread::panicking() => state.defer(pending),
+        depth if state.is_unpaced.get() => {
+            state.count.set(depth + 1);
+            drop(pending);
+            state.count.set(depth);
+        }
+        count if state.has_time_for(&mut pending) => {
             state.count.set(count + 1);
             drop(pending);
         }
-        _ => state.left.borrow_mut().push(pending),
+        _ => state.defer(pending),
     });
 }
 
 impl DropState {
-    #[inline]
-    fn begin(&self) {
+    #[inline(never)]
+    fn begin(&self, mut pending: PendingDrop) {
         self.count.set(1);
         self.elements.set(INLINE_ELEMENTS);
+        let _outermost = Outermost { state: self, count_before: 0 };
+        if self.has_time_for(&mut pending) {
+            drop(pending);
+        } else {
+            self.defer(pending);
+        }
+    }
+
+    #[inline(never)]
+    fn defer(&self, pending: PendingDrop) {
+        self.left.borrow_mut().push(pending);
     }
 
     /// One object can be as much work as a million: a wide list's destructor drops each element.
@@ -167,19 +179,20 @@ pub(crate) async fn objects(space: &'static Space, mut drops: Vec<PendingDrop>) 
     Destroyer { space, left: drops }.finish().await;
 }
 
-/// Destroys objects here and now. Each takes some of its own along, which is quicker than steps.
+/// Destroys objects here and now, in the order of a recursion. Any other scatters the free lists.
 pub(crate) fn unpaced(space: &Space, drops: Vec<PendingDrop>) {
     with_state(|state| {
         let _outermost = Outermost { state, count_before: state.count.get() };
+        let was_unpaced = state.is_unpaced.replace(true);
         state.left.borrow_mut().extend(drops.into_iter().rev());
         let next_left = || state.left.borrow_mut().pop();
         while let Some(pending) = next_left() {
             let earlier = state.left.borrow().len();
-            state.begin();
+            state.count.set(1);
             panics::contain(space, || drop(pending));
-            // The deepest goes first, as in a recursion. Any other order scatters the free lists.
             state.left.borrow_mut().get_mut(earlier..).unwrap_or_default().reverse();
         }
+        state.is_unpaced.set(was_unpaced);
     });
 }
 

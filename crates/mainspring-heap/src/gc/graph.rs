@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::object::Object;
 use super::pin::Pin;
+use super::state::{DEAD, LEAF};
 use super::table;
 use crate::base::space::Space;
 use crate::base::steps::Ticker;
@@ -77,8 +78,7 @@ impl Graph {
     }
 
     /// Records an edge from the node that is being traced, and pins its target if need be (rule 7).
-    /// Says whether it could.
-    #[inline]
+    /// Fails if it has to leave out a target that could lead back.
     pub(super) fn add_edge(&mut self, target: Object) -> bool {
         if self.is_full() {
             return false;
@@ -93,7 +93,7 @@ impl Graph {
             self.nodes[index].count -= 1;
             self.edges.push(index as u32);
         }
-        index.is_some()
+        index.is_some() || target.state().load_relaxed().has(LEAF | DEAD)
     }
 
     pub(super) fn end_edges_of(&mut self, index: usize) {

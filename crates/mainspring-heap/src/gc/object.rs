@@ -172,6 +172,17 @@ impl PendingDrop {
         Self(object)
     }
 
+    /// The memory outlives the value, or somebody is to be told.
+    fn destroy_value(&mut self) {
+        let _after = AfterDestructor(self.0);
+        if self.0.state().load_relaxed().has(OBSERVED) {
+            // SAFETY: the value is whole, and this is its owner.
+            unsafe { observers::finalize(self.0, |finalizer| _ = panics::catch(finalizer)) };
+        }
+        // SAFETY: there is one pending drop to an object, and nobody shares a dead value (rule 2).
+        unsafe { (self.0.vtable().destroy)(self.0.0) };
+    }
+
     /// How many elements its destructor would drop, or some number above `limit`.
     #[inline]
     pub(super) fn elements(&mut self, limit: usize) -> usize {
@@ -183,13 +194,12 @@ impl PendingDrop {
 impl Drop for PendingDrop {
     #[inline]
     fn drop(&mut self) {
-        let _after = AfterDestructor(self.0);
-        if self.0.state().load_relaxed().has(OBSERVED) {
-            // SAFETY: the value is whole, and this is its owner.
-            unsafe { observers::finalize(self.0, |finalizer| _ = panics::catch(finalizer)) };
+        if self.0.state().load().without(LEAF | PRIVATE) == State::UNOWNED {
+            // SAFETY: only the value's own count is left, so nobody can come by another (rule 1).
+            unsafe { (self.0.vtable().destroy_and_free)(self.0.0) };
+        } else {
+            self.destroy_value();
         }
-        // SAFETY: there is one pending drop to an object, and nobody shares a dead value (rule 2).
-        unsafe { (self.0.vtable().destroy)(self.0.0) };
     }
 }
 

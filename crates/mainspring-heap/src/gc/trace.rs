@@ -6,7 +6,6 @@ use std::{fmt, iter, mem};
 use super::graph::Graph;
 use super::object::Object;
 use super::pin::Pin;
-use super::state::{DEAD, LEAF};
 use super::trace_lock::{Tick, TraceLock};
 use super::unlink::{Unlinker, Within};
 use super::verdict::Tag;
@@ -212,13 +211,11 @@ impl<'a> Tracer<'a> {
         panics::contain(space, || unsafe { (object.vtable().unlink)(object.0, &mut tracer) });
     }
 
+    /// Small enough to be inlined, so that measuring a value with no container costs nothing.
     #[inline]
     pub(super) fn trace_handle(&mut self, target: Object) {
         match &mut self.purpose {
-            Purpose::Scan(graph, _) => {
-                self.visit.missed_edge |=
-                    !graph.add_edge(target) && !target.state().load_relaxed().has(LEAF | DEAD);
-            }
+            Purpose::Scan(graph, _) => self.visit.missed_edge |= !graph.add_edge(target),
             Purpose::Find(tag) => self.visit.was_cut_short |= tag.is_on(target),
             Purpose::Check | Purpose::Measure(_) | Purpose::Unlink(_) => {}
         }

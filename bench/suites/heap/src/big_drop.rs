@@ -53,6 +53,8 @@ fn begin_drop(map: Map, way: Way) -> Box<dyn Fn() -> bool> {
 
 pub fn beside_frames(way: Way) -> Result<Figures> {
     let (mut map, mut is_dropped, mut frames_after) = (Some(map()), None, 0);
+    // mimalloc's first frame takes milliseconds longer, which would hide what the drop costs.
+    draw();
     Ok(frames::run(|frame| {
         if let Some(map) = map.take_if(|_| frame == MARGIN) {
             is_dropped = Some(begin_drop(map, way));

@@ -4,6 +4,25 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+/// Lets a thread that wakes on this one's core have it at once, and not at the next tick.
+///
+/// Since Linux 6.12, a thread preempts one that has asked for longer time slices than its own. This
+/// thread's share of the core stays the same, unlike with a lower priority. Older kernels ignore it.
+pub(crate) fn ask_for_long_time_slices() {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the structure is all integers, and the kernel reads and writes no more than its size.
+    unsafe {
+        /// Just above the longest default, which is 3 ms.
+        const NANOSECONDS: u64 = 4_000_000;
+        let mut attributes: libc::sched_attr = std::mem::zeroed();
+        let size = size_of_val(&attributes);
+        if libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size, 0) == 0 {
+            attributes.sched_runtime = NANOSECONDS;
+            libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0);
+        }
+    }
+}
+
 /// Has `handler` called when the process exits normally.
 pub(crate) fn on_exit(handler: extern "C" fn()) {
     // SAFETY: it only stores the pointer. A panic in an `extern "C"` function does not unwind.

@@ -17,7 +17,7 @@ use super::shared::{Shared, memory_budget};
 use super::state::{Phase, after};
 use crate::base::pacing::{NoPause, Paced};
 use crate::base::sync::unpoisoned;
-use crate::base::system::EagerMerging;
+use crate::base::system::{self, EagerMerging};
 use crate::base::{accounting, panics};
 use crate::gc::suspects::{self, Generation};
 
@@ -69,6 +69,9 @@ impl Worker {
     }
 
     pub(super) fn main(shared: &'static Shared) {
+        system::ask_for_long_time_slices();
+        // A new thread may have taken the core of the one that started it, in the middle of a frame.
+        thread::yield_now();
         let mut worker = Self::new(shared, Some(Arc::new(Unparker(thread::current())).into()));
         // A stage's wakers and listeners are user code too, and are called outside any job.
         while !panics::contain(shared.space, || worker.serve()) {}

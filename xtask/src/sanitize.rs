@@ -13,8 +13,9 @@ use crate::command::{self, root};
 const VERSION: &str = env!("CARGO_PKG_RUST_VERSION");
 
 /// The first is slow here, and shows nothing that a hundred objects do not.
-/// The second looks into glibc's allocator, which a sanitizer replaces.
-const SKIPPED: [&str; 2] = ["a_million", "fast_bins"];
+/// The second looks into glibc's allocator, which a sanitizer replaces. The child of a fork leaks on
+/// purpose, and ThreadSanitizer does not let it start a thread.
+const SKIPPED: [&str; 3] = ["a_million", "fast_bins", "fork::"];
 
 pub fn run() -> Result<()> {
     let bin = install_rust()?.join("bin");

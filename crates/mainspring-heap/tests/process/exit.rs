@@ -22,6 +22,7 @@ cases! {
     a_destructor_that_hangs_is_given_up_after_five_seconds =>
         "before mainspring-heap: a destructor has made no progress for 5 s, so the exit \
          goes on without it and 1 more waiting values",
+    threads_that_go_on_making_garbage_do_not_keep_the_process_alive => "value",
     slow_progress_is_waited_for => "end",
 }
 
@@ -93,6 +94,19 @@ fn a_destructor_that_hangs_is_given_up_after_five_seconds() {
     drop_later(unsaved("before"));
     drop_later(OnDrop(hang));
     drop_later(unsaved("after"));
+}
+
+fn threads_that_go_on_making_garbage_do_not_keep_the_process_alive() {
+    #[derive(Trace)]
+    struct Litter(GcCell<Option<Gc<Litter>>>);
+    let litter = || {
+        let litter = Gc::new(Litter(GcCell::default()));
+        *litter.0.write() = Some(litter.clone());
+        drop_later(());
+    };
+    (0..2).for_each(|_| drop(thread::spawn(move || (0_u64..).for_each(|_| litter()))));
+    litter();
+    drop_later(unsaved("value"));
 }
 
 fn slow_progress_is_waited_for() {

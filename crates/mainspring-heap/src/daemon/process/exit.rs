@@ -23,6 +23,8 @@ const ORDER_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Destructors and other threads may go on making garbage, so even this has a bound.
 const MAX_PASSES: usize = 16;
+/// The later passes may find as many dead objects as the first, and this many more.
+const MIN_OBJECTS: u64 = 10_000;
 
 pub(super) extern "C" fn flush_all() {
     // The newest first, since they may hand values to the global daemon, which is mostly the oldest.
@@ -64,14 +66,7 @@ fn flush(shared: &'static Shared) -> bool {
     let work = move || {
         let mut worker = Worker::for_exit(shared);
         wait(shared, ORDER_PATIENCE, others_are_done);
-        for _ in 0..MAX_PASSES {
-            worker.clear_backlog();
-            let is_due = has_changed(shared, &shared.lock());
-            let may_have_more = is_due && worker.collect();
-            if !may_have_more && shared.lock().queue.backlog() == 0 {
-                break;
-            }
-        }
+        destroy_all(shared, &mut worker);
         // What the last destructors handed over.
         while !others_are_done() || shared.lock().queue.backlog() > 0 {
             worker.clear_backlog();
@@ -83,6 +78,23 @@ fn flush(shared: &'static Shared) -> bool {
         work();
     }
     wait(shared, PATIENCE, || is_done.load(Ordering::Acquire))
+}
+
+/// Drops the backlog and collects, and then again for what the destructors have let go.
+fn destroy_all(shared: &Shared, worker: &mut Worker) {
+    let collected = || shared.lock().counts.objects_collected;
+    let (before, mut limit) = (collected(), None);
+    for _ in 0..MAX_PASSES {
+        worker.clear_backlog();
+        let is_due = has_changed(shared, &shared.lock());
+        let may_have_more = is_due && worker.collect();
+        // Threads that outrun this one would make each pass longer than the last.
+        let dead = collected() - before;
+        let is_outrun = dead > *limit.get_or_insert(2 * dead + MIN_OBJECTS);
+        if is_outrun || (!may_have_more && shared.lock().queue.backlog() == 0) {
+            break;
+        }
+    }
 }
 
 fn has_changed(shared: &Shared, state: &State) -> bool {

@@ -189,6 +189,10 @@ pub struct Pending {
     pub modes: Vec<String>,
     pub reason: Reason,
     pub held_by: Option<String>,
+    #[serde(default)]
+    pub label: Option<String>,
+    #[serde(default)]
+    pub via: Option<String>,
 }
 
 /// Why pending work waits.

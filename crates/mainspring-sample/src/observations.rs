@@ -207,3 +207,31 @@ fn thin<T>(all: &mut Vec<T>, weight: fn(&T) -> u64, join: fn(&mut T, &T) -> bool
         has_joined
     });
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::Frame;
+
+    #[test]
+    fn a_stall_that_is_thinned_again_and_again_keeps_its_proportions() {
+        let stack = |name: &str| -> Stack {
+            let frame = Frame { function: name.into(), file: None, line: None, library: None };
+            [Arc::new(frame)].into_iter().collect()
+        };
+        let (start, mut seen) = (Instant::now(), Observations::default());
+        for tick in 0..20_000 {
+            let (time, name) = (start + TICK * tick, if tick < 5000 { "first" } else { "rest" });
+            seen.add_sample(Sample { time: time..time, count: 1, stack: stack(name), wait: None });
+            if seen.samples.len() == 256 {
+                seen.thin_samples();
+                assert!(seen.samples.len() < 224);
+            }
+        }
+        let stacks = seen.causes(start..start + TICK * 20_000).stacks;
+        assert_eq!(stacks[0].1 + stacks[1].1, 20_000);
+        assert!((4700..5300).contains(&stacks[1].1), "{}", stacks[1].1);
+    }
+}

@@ -33,7 +33,7 @@ fn observe(
             Usage::between(&before, &meter.read_own().unwrap())
         });
         let (mut sampler, mut seen) = (receiver.recv().unwrap(), Observations::default());
-        let deadline = Instant::now() + Duration::from_secs(60);
+        let deadline = Instant::now() + Duration::from_secs(600);
         while !is_enough(&seen) && Instant::now() < deadline {
             thread::sleep(TICK);
             sampler.sample(&mut seen);
@@ -177,7 +177,8 @@ fn sampling_survives_malloc_dlopen_panics_and_fork() {
             assert_eq!(libc::WEXITSTATUS(status), 7);
         }
     };
-    let causes = observe(victim, |seen| running(seen) >= 100, || is_over.store(true, SeqCst));
+    let wanted = std::env::var("MAINSPRING_SOAK_SAMPLES").map_or(100, |it| it.parse().unwrap());
+    let causes = observe(victim, |seen| running(seen) >= wanted, || is_over.store(true, SeqCst));
     let is_whole = |stack: &mainspring_sample::Stack| {
         stack.frames().iter().any(|frame| frame.function.contains("observe"))
     };

@@ -134,5 +134,7 @@ fn remarks(work: &Pending, mode: Option<&String>) -> Vec<String> {
         [] => "is in no mode".to_owned(),
         modes => format!("runs only in {}", modes.join(", ")),
     });
-    due.into_iter().chain(modes).collect()
+    let label = work.label.as_ref().map(|label| format!("\"{label}\""));
+    let via = work.via.as_ref().map(|via| format!("waits on the {via}"));
+    [label, via, due, modes].into_iter().flatten().collect()
 }

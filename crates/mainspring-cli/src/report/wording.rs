@@ -99,7 +99,9 @@ pub fn facts(causes: &Causes) -> Vec<String> {
 /// What a line's work is called, after its origin.
 pub fn work(site: &Site, calls: usize, is_starved: bool) -> String {
     let kind = match (site.mode.as_deref(), calls) {
-        (Some(_), _) if is_starved => "waiting for a CPU core".to_owned(),
+        (mode, _) if is_starved && (mode.is_some() || site.kind == "housekeeping") => {
+            "waiting for a CPU core".to_owned()
+        }
         (Some("default"), _) => "between callbacks".to_owned(),
         (Some(mode), _) => format!("between callbacks, in mode {mode}"),
         (None, 1) => site.kind.clone(),

@@ -143,5 +143,7 @@ fn pending(work: &record::Pending, snapshot: &Snapshot) -> Pending {
         modes: work.modes().iter().map(ToString::to_string).collect(),
         reason,
         held_by: work.held_by().map(|origin| Origin(origin).to_string()),
+        label: work.label().map(str::to_owned),
+        via: names::of_via(work.via()),
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::ops::Deref;
+use std::panic::Location;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use super::sender::Sender;
 use super::sender_state::SenderState;
 use crate::base::{Context, Lane};
 use crate::engine::Engine;
+use crate::queue::HandlerCode;
 use crate::shared::Capacity;
 use crate::storage::Payload;
 
@@ -110,7 +112,7 @@ impl<S: 'static, M: 'static> HandlerBuilder<'_, S, M> {
         let handler = Handler { sender, engine: Rc::downgrade(engine) };
 
         let callback = engine.runs.without_runs(|| make_callback(handler.sender()));
-        let callback = Rc::new(move |context: &mut Context<'_>, payload: &mut Payload| {
+        let call = move |context: &mut Context<'_>, payload: &mut Payload| {
             let (state, run_loop) = context.parts::<S, RunLoop<S>>();
             let message = match &interceptor {
                 Some(interceptor) => interceptor(state, run_loop, payload.take_value()),
@@ -119,7 +121,8 @@ impl<S: 'static, M: 'static> HandlerBuilder<'_, S, M> {
             if let Some(message) = message {
                 callback(state, run_loop, message);
             }
-        });
+        };
+        let callback = Rc::new(HandlerCode { origin: Location::caller(), call });
         engine.queue.borrow_mut().handlers.replace_callback(id, Some(callback));
         handler
     }

@@ -62,6 +62,7 @@ impl Engine {
             // It can fail only if the descriptor is not watched, which is what is wanted.
             _ = self.poller.backend.remove(io);
         }
+        self.monitor.drop_value(item.origin, item);
         true
     }
 }

@@ -89,7 +89,10 @@ impl Engine {
         if self.monitor.is_on() {
             self.monitor.end_barrier(ticket);
         }
-        removed.is_some_and(|removed| removed.was_live)
+        let Some(removed) = removed else { return false };
+        let was_live = removed.was_live;
+        self.monitor.drop_value(removed.message.origin, removed);
+        was_live
     }
 
     /// Drops a message that this thread has withdrawn, at once unless it is deep in the inbox.

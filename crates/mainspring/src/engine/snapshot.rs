@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::Engine;
 use crate::base::{Epoch, Mode, ModeId, Modes, Origin, Time};
-use crate::ring::{Kind, Pending, Reason, Snapshot};
+use crate::ring::{Detail, Kind, Pending, Reason, Snapshot};
 use crate::shared::{Command, Wakeup};
 use crate::state::{Item, ItemKind, Registry, Spawned};
 
@@ -43,7 +43,7 @@ struct Builder<'a> {
     run: Option<Origin>,
     scene: Option<Origin>,
     callback: Option<Origin>,
-    groups: HashMap<(Kind, Origin, Reason), Pending>,
+    groups: HashMap<(Kind, Origin, Reason, Detail), Pending>,
     unlisted: usize,
 }
 
@@ -100,7 +100,9 @@ impl Engine {
                 _ => builder.add_command(command, origin, due),
             });
         self.tasks.read(|tasks| {
-            builder.add_all(tasks.values(), |builder, task| builder.add_task(task, &wakes));
+            builder.add_all(tasks.iter(), |builder, (key, task)| {
+                builder.add_task(task, self.monitor.details.of_task(key), &wakes);
+            });
         });
         builder.finish(self.runs.current_mode())
     }
@@ -116,7 +118,7 @@ impl Builder<'_> {
         all.take(LOOKED_AT).for_each(|each| add(self, each));
     }
 
-    fn add_task(&mut self, task: &Spawned, wakes: &Wakes) {
+    fn add_task(&mut self, task: &Spawned, detail: Detail, wakes: &Wakes) {
         let (due, reason) = match wakes.get(&task.waker.waker.data()) {
             _ if task.queue.is_some() => (task.cause.at, Reason::Busy),
             Some(&due) => (due, Reason::Busy),
@@ -127,7 +129,7 @@ impl Builder<'_> {
         };
         let item = task.item.and_then(|key| self.registry.item(key));
         let work = Work { kind: Kind::Task, origin: task.origin, due, reason };
-        self.add(work, item.map_or(WorkModes::Common, WorkModes::Of));
+        self.add_detailed(work, item.map_or(WorkModes::Common, WorkModes::Of), detail);
     }
 
     /// Adds the task or block that it brings, if any.
@@ -172,7 +174,12 @@ impl Builder<'_> {
         Some(Work { kind: item.kind.recorded_as(), origin: item.origin, due, reason })
     }
 
-    fn add(&mut self, Work { kind, origin, due, reason }: Work, modes: WorkModes<'_>) {
+    fn add(&mut self, work: Work, modes: WorkModes<'_>) {
+        self.add_detailed(work, modes, Detail::default());
+    }
+
+    fn add_detailed(&mut self, work: Work, modes: WorkModes<'_>, detail: Detail) {
+        let Work { kind, origin, due, reason } = work;
         let is_in_mode = match modes {
             WorkModes::Common => self.registry.mode(self.mode).common,
             WorkModes::Only(mode) => mode == self.mode,
@@ -188,9 +195,9 @@ impl Builder<'_> {
             Reason::NotDue => None,
         };
         let due = self.epoch.checked(due);
-        let group = self.groups.entry((kind, origin, reason)).or_insert_with(|| {
+        let group = self.groups.entry((kind, origin, reason, detail)).or_insert_with(|| {
             let modes = names(self.registry, modes);
-            Pending { kind, origin, count: 0, due, modes, reason, held_by }
+            Pending { kind, origin, count: 0, due, modes, reason, held_by, detail }
         });
         group.count += 1;
         group.due = group.due.into_iter().chain(due).min();

@@ -98,7 +98,11 @@ impl Engine {
         // The task ends here unless its poll returns pending, so a panic ends it too.
         let end = scopeguard::guard((), |()| _ = self.cancel_task(key));
         let mut context = Context::from_waker(&waker.waker);
-        let schedule = || Schedule::at_once(Kind::Task, self.tasks.read(|all| all[key].cause));
+        let schedule = || Schedule {
+            is_urgent: self.tasks.is_urgent.get(),
+            detail: self.monitor.details.begin_poll(key),
+            ..Schedule::at_once(Kind::Task, self.tasks.read(|all| all[key].cause))
+        };
         #[cfg(feature = "tokio")]
         let poll = || {
             let must_yield = self.queue.borrow().is_sliced;
@@ -110,7 +114,7 @@ impl Engine {
         drop(waker);
         let ended = if poll.is_pending() { self.tasks.end_poll(key, future) } else { Some(future) };
         match ended {
-            Some(future) => drop(future),
+            Some(future) => self.monitor.drop_value(origin, future),
             None => scopeguard::ScopeGuard::into_inner(end),
         }
     }

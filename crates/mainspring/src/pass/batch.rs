@@ -6,7 +6,7 @@ use super::pace::Progress;
 use super::run::Running;
 use crate::base::{TaskKey, Time};
 use crate::queue::{Dequeued, Entry, Queue};
-use crate::ring::Kind;
+use crate::ring::{Detail, Kind, Via};
 use crate::shared::{Control, Wakeup};
 use crate::state::{Role, Schedule, Step, TaskQueue};
 use crate::storage::{SendInfo, SlotId};
@@ -108,7 +108,7 @@ impl Running<'_> {
             } else if serves_messages && self.take_next(control, backlog.as_mut(), &mut next) {
                 streak.set(0);
                 batch.ran_message |= next.was_live;
-                self.dispatch(&mut next);
+                self.dispatch(&mut next, false);
             } else if streak.replace(0) == MAX_URGENT_STREAK {
                 continue;
             } else {
@@ -174,7 +174,7 @@ impl Running<'_> {
                 let mut dequeued = Dequeued::BLANK;
                 self.engine.queue.borrow_mut().take(slot, &mut dequeued);
                 batch.ran_message |= dequeued.was_live;
-                self.dispatch(&mut dequeued);
+                self.dispatch(&mut dequeued, true);
             }
         }
     }
@@ -255,20 +255,24 @@ impl Running<'_> {
     }
 
     #[inline(always)]
-    fn dispatch(&mut self, dequeued: &mut Dequeued) {
+    fn dispatch(&mut self, dequeued: &mut Dequeued, is_urgent: bool) {
         if !dequeued.was_live {
             // Another thread cancelled it at the last moment, or its handler is gone.
             return *dequeued = Dequeued::BLANK;
         }
         let (engine, payload, slot) = (self.engine, &mut dequeued.message.payload, dequeued.slot);
-        let schedule = || {
+        let handler =
+            dequeued.callback.as_ref().filter(|_| engine.monitor.is_on()).map(|it| it.origin);
+        let schedule = move || {
             let SendInfo { cause, due } = engine.queue.borrow_mut().store.send_info(slot);
-            Schedule { due, ..Schedule::at_once(Kind::Message, cause) }
+            let detail =
+                Detail { label: None, via: handler.map(|origin| Via { what: "handler", origin }) };
+            Schedule { due, is_urgent, detail, ..Schedule::at_once(Kind::Message, cause) }
         };
         scopeguard::defer! { engine.runs.is_idle_pass_owed.set(true) }
         engine.call_out(dequeued.message.origin, Role::Work, schedule, || {
             match dequeued.callback.take() {
-                Some(callback) => callback(&mut self.context, payload),
+                Some(callback) => (callback.call)(&mut self.context, payload),
                 None => payload.call(&mut self.context),
             }
         });

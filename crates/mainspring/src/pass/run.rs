@@ -7,7 +7,7 @@ use super::pace::Pace;
 use super::sleep::RemovalCounts;
 use crate::base::{
     Activity, CauseInfo, Context, Error, MAX_NESTED_RUNS, ModeId, Origin, Outcome, Run, SLICE,
-    Time, Until,
+    Time, Until, running_record,
 };
 use crate::engine::Engine;
 use crate::ring::Kind;
@@ -115,7 +115,8 @@ impl<'a> Running<'a> {
         let was_sliced = engine.queue.borrow().is_sliced;
         scopeguard::defer! { engine.queue.borrow_mut().is_sliced = was_sliced }
         self.update_pacing();
-        self.housekeep();
+        let has_work = || engine.needs_housekeeping() || engine.shared.control.needs_drain();
+        self.outside_run(has_work, || _ = self.housekeep());
 
         let outcome = if self.has_quit() {
             Outcome::Quit
@@ -132,9 +133,20 @@ impl<'a> Running<'a> {
         };
         if outcome == Outcome::Quit && self.serves_messages() {
             // No run will poll them again, and somebody may be waiting for their results.
-            self.engine.drop_tasks();
+            self.outside_run(|| engine.tasks.read(|all| !all.is_empty()), || engine.drop_tasks());
         }
         Ok(outcome)
+    }
+
+    /// Housekeeping before or after the run's record. In a callback, that is charged with it.
+    #[inline]
+    fn outside_run(&self, has_work: impl FnOnce() -> bool, work: impl FnOnce()) {
+        let Engine { monitor, runs, .. } = self.engine;
+        if monitor.is_on() && running_record() == 0 && has_work() {
+            monitor.record_marked(runs, (Kind::Housekeeping, self.origin, None), work);
+        } else {
+            work();
+        }
     }
 
     fn run_as_innermost(&mut self) -> Result<Outcome, Error> {

@@ -162,6 +162,8 @@ impl Running<'_> {
             }
             _ => None,
         })?;
+        // A timer that has ended leaves this the last reference to its closure.
+        let callback = scopeguard::guard(callback, |it| engine.monitor.drop_value(origin, it));
         engine.registry.borrow_mut().update(key, |item| {
             item.busy = true;
             if let ItemKind::Timer(timer) = &mut item.kind {

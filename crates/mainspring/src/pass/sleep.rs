@@ -189,7 +189,8 @@ impl Running<'_> {
         match self.plan_sleep(now, self.deadline) {
             SleepPlan::Sleep(end) => {
                 let parked = scopeguard::guard((), |()| self.engine.queue.borrow().store.unpark());
-                self.ask_backend(self.timeout_at(end), descriptors)?;
+                let wait = || self.ask_backend(self.timeout_at(end), descriptors);
+                self.engine.monitor.sleeping(&self.engine.runs, wait)?;
                 drop(parked);
                 self.filter_events(descriptors)?;
             }

@@ -1,5 +1,6 @@
 //! The handlers of a loop, and which messages are pending for each.
 
+use std::panic::Location;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -7,11 +8,17 @@ use slab::Slab;
 
 use super::chunked::ChunkedDeque;
 use super::entry::Entry;
-use crate::base::{Context, HandlerId, Label};
+use crate::base::{Context, HandlerId, Label, Origin};
 use crate::shared::{Capacity, CapacityWaiters};
 use crate::storage::{Payload, SlotId, Store, Ticket};
 
-pub(crate) type HandlerCallback = Rc<dyn Fn(&mut Context<'_>, &mut Payload)>;
+pub(crate) type HandlerCallback = Rc<HandlerCode<dyn Fn(&mut Context<'_>, &mut Payload)>>;
+
+pub(crate) struct HandlerCode<F: ?Sized> {
+    /// The line that made the handler.
+    pub(crate) origin: Origin,
+    pub(crate) call: F,
+}
 
 struct HandlerState {
     /// Absent once the handler is closed.
@@ -45,7 +52,9 @@ impl Handlers {
     pub(crate) fn add(&mut self, capacity: Option<Arc<Capacity>>) -> HandlerId {
         assert!(self.states.len() < Label::MAX_HANDLERS, "a loop has fewer than 2^24 handlers");
         // It stands in while the callback is built with its own sender. No run can call it.
-        let callback = Some(Rc::new(|_: &mut Context<'_>, _: &mut Payload| {}) as HandlerCallback);
+        let call = |_: &mut Context<'_>, _: &mut Payload| {};
+        let callback =
+            Some(Rc::new(HandlerCode { origin: Location::caller(), call }) as HandlerCallback);
         let state = HandlerState {
             callback,
             capacity,

@@ -15,6 +15,7 @@ mod wheel;
 use std::sync::Arc;
 
 use self::chunked::ChunkedDeque;
+pub(crate) use self::handlers::HandlerCode;
 use self::handlers::{HandlerCallback, Handlers};
 use self::intake::Withdrawn;
 use self::order::Head;

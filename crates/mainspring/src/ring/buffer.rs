@@ -122,6 +122,11 @@ impl RingWriter {
         kinds.into_iter().find(|&kind| kind != Kind::Span).is_some_and(Kind::is_callback)
     }
 
+    /// Whether the innermost record in progress is a run.
+    pub(crate) fn is_in_run(&self) -> bool {
+        self.ring.stack[..self.height.get()].last().is_some_and(|cell| cell.kind() == Kind::Run)
+    }
+
     #[inline(always)]
     fn number_of(&self, record: &Record) -> u32 {
         self.numbering.number_of(record, &self.ring.contexts)

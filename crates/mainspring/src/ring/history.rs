@@ -201,12 +201,13 @@ impl History {
         };
         let Some(mut store) = store else { return Default::default() };
         // The loop reads its totals when a callback ends, which one that is stuck does not.
-        let meter = self.meter.as_ref().filter(|_| self.ring.current_callback().is_some());
+        let meter = self.meter.as_ref().filter(|_| !self.ring.running().is_empty());
         let now = meter.and_then(Meter::read);
         store.absorb_notes();
         let mut seen = since.map_or_else(|| store.seen.clone(), |since| store.seen.since(since));
         let open = store.last_reading.zip(now).filter(|(last, now)| last.time < now.time);
-        seen.usage.extend(open.map(|(last, now)| Usage::between(&last, &now)));
+        let is_idle = self.ring.current_callback().is_none();
+        seen.usage.extend(open.map(|(last, now)| Usage { is_idle, ..Usage::between(&last, &now) }));
 
         let worst =
             store.worst.iter().filter(|(window, _)| since.is_none_or(|it| window.end >= it));

@@ -34,7 +34,8 @@ pub enum Kind {
     Run,
     /// A [`Barrier`](crate::Barrier), for as long as it stood. It is no callback.
     Barrier,
-    /// The loop's own work between callbacks, such as dropping a cancelled message.
+    /// The loop's own work between callbacks, such as dropping a cancelled message. It gets a
+    /// record once it has taken a millisecond.
     Housekeeping,
     /// A host's own code, from [`RunLoop::record_host`](crate::RunLoop::record_host).
     Host,
@@ -126,7 +127,7 @@ pub struct Record {
 }
 
 /// What tells apart the work of one line, such as a wrapper's.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Detail {
     pub(crate) label: Option<&'static str>,
     pub(crate) via: Option<Via>,

@@ -4,7 +4,7 @@ use std::fmt;
 use std::panic::Location;
 use std::time::Instant;
 
-use super::record::Kind;
+use super::record::{Detail, Kind, Via};
 use crate::base::{Mode, Origin};
 
 /// A loop's pending work, from [`RunLoop::snapshot`](crate::RunLoop::snapshot) or
@@ -94,6 +94,7 @@ pub struct Pending {
     pub(crate) modes: Vec<Mode>,
     pub(crate) reason: Reason,
     pub(crate) held_by: Option<Origin>,
+    pub(crate) detail: Detail,
 }
 
 impl Pending {
@@ -105,6 +106,16 @@ impl Pending {
     /// The line that scheduled it.
     pub fn origin(&self) -> &'static Location<'static> {
         self.origin
+    }
+
+    /// A task's [label](crate::record::label).
+    pub fn label(&self) -> Option<&'static str> {
+        self.detail.label
+    }
+
+    /// The one of Mainspring's futures that a task waits on, if its last poll was recorded.
+    pub fn via(&self) -> Option<Via> {
+        self.detail.via
     }
 
     /// How many pieces there are.

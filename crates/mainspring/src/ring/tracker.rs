@@ -53,9 +53,22 @@ impl Tracker {
         self.writer.relabel(id, label);
     }
 
+    /// The sleep's time is kept apart from that of the work that follows.
+    pub(crate) fn note_wake(&self, now: Time) {
+        self.last_edge.set(now);
+        if now >= self.next_reading.get() {
+            self.take_reading(now, true);
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn begin(&self, record: &Record) {
-        self.pass_edge(record, record.start);
+        if record.end == Time::NEVER {
+            self.pass_edge(record, record.start);
+        } else {
+            // It is over already, so a reading now would pass for one of its start.
+            self.last_edge.set(record.start);
+        }
         self.writer.begin(record);
     }
 
@@ -80,17 +93,20 @@ impl Tracker {
     #[cold]
     #[inline(never)]
     fn take_stock(&self, record: &Record, stretch: Range<Time>) {
-        self.next_reading.set(stretch.end.plus(READING_INTERVAL));
         let was_in_callback = self.writer.is_in_callback();
-        if let Some(reading) = self.history.read_own_totals() {
-            self.note(Note::Reading { reading, was_idle: !was_in_callback });
-        }
+        self.take_reading(stretch.end, !was_in_callback);
         if is_late_frame(record) {
             self.note_incident(record, record.due..stretch.end);
         } else if was_in_callback && stretch.end.since(stretch.start) >= SHORTEST_STALL {
             self.note_incident(record, stretch);
         }
-        self.history.absorb_notes_if_free();
+    }
+
+    fn take_reading(&self, now: Time, was_idle: bool) {
+        self.next_reading.set(now.plus(READING_INTERVAL));
+        if let Some(reading) = self.history.read_own_totals() {
+            self.note(Note::Reading { reading, was_idle });
+        }
         self.history.wake_sampler();
     }
 
@@ -132,6 +148,7 @@ impl Tracker {
     /// Dropped only if a reader has held the history for many readings.
     fn note(&self, note: Note) {
         _ = self.notes.try_send(note);
+        self.history.absorb_notes_if_free();
     }
 }
 

@@ -1,6 +1,8 @@
 //! The parts of a loop's state, each with one owner. None of them knows the engine.
 
 mod blocks;
+mod details;
+mod gap;
 mod host;
 mod housekeeping;
 mod item;

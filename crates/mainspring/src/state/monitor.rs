@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex, Weak};
 
+use super::details::Details;
+use super::gap::Gap;
 use super::runs::Runs;
 use super::sinks::{RecordSink, Sinks};
 use crate::base::{
@@ -22,12 +24,21 @@ pub(crate) struct Schedule {
     pub(crate) cause: CauseInfo,
     pub(crate) due: Time,
     pub(crate) deadline: Time,
+    pub(crate) is_urgent: bool,
+    pub(crate) detail: Detail,
 }
 
 impl Schedule {
     /// Of work that is due as soon as it is scheduled.
     pub(crate) fn at_once(kind: Kind, cause: CauseInfo) -> Self {
-        Self { kind, cause, due: cause.at, deadline: Time::NEVER }
+        Self {
+            kind,
+            cause,
+            due: cause.at,
+            deadline: Time::NEVER,
+            is_urgent: false,
+            detail: Detail::default(),
+        }
     }
 
     pub(crate) fn undated(kind: Kind, cause: CauseInfo) -> Self {
@@ -51,10 +62,8 @@ pub(crate) struct Monitor {
     last_end: Cell<Option<Time>>,
     /// How many records are in progress.
     nesting: Cell<u8>,
-    /// The labels that callbacks in progress have given themselves, with the ids of their records.
-    labels: RefCell<Vec<(u64, &'static str)>>,
-    /// The id of the last of those, or zero.
-    labelled: Cell<u64>,
+    pub(crate) details: Details,
+    gap: Gap,
     /// The history that has stacks, from which watchdogs take their causes.
     pub(crate) sampled: Arc<Mutex<Weak<History>>>,
 }
@@ -73,8 +82,8 @@ impl Monitor {
             stopwatch: Stopwatch::default(),
             last_end: Cell::new(None),
             nesting: Cell::new(0),
-            labels: RefCell::default(),
-            labelled: Cell::new(0),
+            details: Details::default(),
+            gap: Gap::default(),
             sampled: Arc::default(),
         }
     }
@@ -89,6 +98,7 @@ impl Monitor {
         self.is_on.set(true);
         self.shared.set_recorded(true);
         self.thread.set(thread_number());
+        self.gap.discard();
         self.forget_time();
         for (ticket, origin, date) in barriers {
             self.barriers.borrow_mut().insert(ticket, self.barrier_record(runs, origin, date));
@@ -178,7 +188,8 @@ impl Monitor {
         if start < schedule.due && schedule.due != Time::NEVER {
             start = self.stopwatch.read_exactly(&self.shared.clock);
         }
-        self.enclose(self.new_record(runs, origin, mode, schedule, start), code)
+        let was_in_gap = self.close_gap(runs, start);
+        self.enclose(&mut self.new_record(runs, origin, mode, schedule, start), was_in_gap, code)
     }
 
     /// Runs code that no run has dispatched: a span, an expected wait or a host's callback.
@@ -190,34 +201,45 @@ impl Monitor {
     ) -> R {
         // Each run that may still begin needs room for itself, a callback and housekeeping.
         let reserved = 3 * (MAX_NESTED_RUNS - runs.depth()) + 2;
-        if !self.is_on() || usize::from(self.nesting.get()) + reserved >= MAX_NESTING {
+        // A span in a destructor would begin before the record of the housekeeping around it.
+        let is_in_gap = kind == Kind::Span && self.gap.is_open();
+        if !self.is_on() || is_in_gap || usize::from(self.nesting.get()) + reserved >= MAX_NESTING {
             return code();
         }
         let mode = runs.current_mode().unwrap_or(Mode::DEFAULT);
-        let schedule = Schedule::undated(kind, CauseInfo::NONE);
-        let record = self.new_record(runs, origin, mode, schedule, self.rough_now());
+        let detail = Detail { label, via: None };
+        let (schedule, start) =
+            (Schedule { detail, ..Schedule::undated(kind, CauseInfo::NONE) }, self.rough_now());
         self.forget_time();
-        self.enclose(Record { detail: Detail { label, via: None }, ..record }, code)
+        let was_in_gap = self.close_gap(runs, start);
+        self.enclose(&mut self.new_record(runs, origin, mode, schedule, start), was_in_gap, code)
     }
 
     #[inline(always)]
-    fn enclose<R>(&self, mut record: Record, code: impl FnOnce() -> R) -> R {
-        self.sinks.begin(&record);
+    fn enclose<R>(&self, record: &mut Record, was_in_gap: bool, code: impl FnOnce() -> R) -> R {
+        self.sinks.begin(record);
         self.nesting.set(record.nesting + 1);
         let outer = match record.kind {
             Kind::Span | Kind::ExpectedWait => running_record(),
-            Kind::Run => replace_running_record(0),
+            Kind::Run => {
+                self.gap.open(record.start);
+                replace_running_record(0)
+            }
             _ => replace_running_record(record.id),
         };
         scopeguard::defer! {
             replace_running_record(outer);
-            self.nesting.set(record.nesting);
-            if self.labelled.get() == record.id {
-                record.detail.label = self.take_label();
-            }
             record.end = self.rough_now();
+            if record.kind == Kind::Run {
+                self.close_last_gap(record);
+            }
+            self.nesting.set(record.nesting);
+            self.details.finish(record);
             self.last_end.set((record.kind == Kind::Message).then_some(record.end));
-            self.sinks.end(&record);
+            if was_in_gap {
+                self.gap.open(record.end);
+            }
+            self.sinks.end(record);
         }
         code()
     }
@@ -226,19 +248,9 @@ impl Monitor {
     pub(crate) fn label(&self, label: &'static str) {
         let id = running_record();
         if id != 0 {
-            self.labels.borrow_mut().pop_if(|(last, _)| *last == id);
-            self.labels.borrow_mut().push((id, label));
-            self.labelled.set(id);
+            self.details.label(id, label);
             self.sinks.relabel(id, label);
         }
-    }
-
-    #[cold]
-    fn take_label(&self) -> Option<&'static str> {
-        let mut labels = self.labels.borrow_mut();
-        let label = labels.pop().map(|(_, label)| label);
-        self.labelled.set(labels.last().map_or(0, |&(id, _)| id));
-        label
     }
 
     #[cold]
@@ -275,7 +287,7 @@ impl Monitor {
         runs: &Runs,
         origin: Origin,
         mode: Mode,
-        Schedule { kind, cause, due, deadline }: Schedule,
+        Schedule { kind, cause, due, deadline, is_urgent, detail }: Schedule,
         start: Time,
     ) -> Record {
         Record {
@@ -285,8 +297,8 @@ impl Monitor {
             mode,
             depth: runs.depth() as u8,
             nesting: self.nesting.get(),
-            is_urgent: false,
-            detail: Detail::default(),
+            is_urgent,
+            detail,
             cause,
             due: if due == Time::NEVER { due } else { due.min(start) },
             deadline,
@@ -300,5 +312,74 @@ impl Monitor {
     fn next_id(&self) -> u64 {
         self.last_record.update(|last| last + 1);
         self.last_record.get()
+    }
+}
+
+/// Housekeeping, which is whatever a run does while it is neither in a callback nor asleep.
+impl Monitor {
+    /// Runs the backend's wait.
+    #[inline]
+    pub(crate) fn sleeping<R>(&self, runs: &Runs, wait: impl FnOnce() -> R) -> R {
+        if self.is_on() {
+            self.note_sleep(runs, true);
+        }
+        scopeguard::defer! { if self.is_on() { self.note_sleep(runs, false) } }
+        wait()
+    }
+
+    #[cold]
+    fn note_sleep(&self, runs: &Runs, is_asleep: bool) {
+        let now = self.rough_now();
+        if is_asleep {
+            self.close_gap(runs, now);
+        } else {
+            self.gap.open(now);
+        }
+        self.sinks.note_sleep(now, is_asleep);
+    }
+
+    /// Drops a user's value. If that makes housekeeping long, its record gets this line.
+    #[inline]
+    pub(crate) fn drop_value<T>(&self, origin: Origin, value: T) {
+        let start = (self.is_on() && self.gap.is_open()).then(|| self.rough_now());
+        drop(value);
+        if let Some(start) = start {
+            self.gap.note_drop(origin, self.rough_now().since(start));
+            self.forget_time();
+        }
+    }
+
+    /// Says whether the thread was between two callbacks of a run.
+    #[inline(always)]
+    fn close_gap(&self, runs: &Runs, now: Time) -> bool {
+        self.gap.close(now, |start, dropped| {
+            if let Some(run) = runs.innermost.get() {
+                let schedule = Schedule::undated(Kind::Housekeeping, CauseInfo::NONE);
+                let record =
+                    self.new_record(runs, dropped.unwrap_or(run.origin), run.name, schedule, start);
+                self.record_afterwards(&Record { end: now, ..record });
+            }
+        })
+    }
+
+    #[cold]
+    fn close_last_gap(&self, run: &Record) {
+        self.gap.close(run.end, |start, dropped| {
+            self.record_afterwards(&Record {
+                id: self.next_id(),
+                kind: Kind::Housekeeping,
+                origin: dropped.unwrap_or(run.origin),
+                depth: run.depth + 1,
+                nesting: run.nesting + 1,
+                start,
+                ..*run
+            });
+        });
+    }
+
+    #[cold]
+    fn record_afterwards(&self, record: &Record) {
+        self.sinks.begin(record);
+        self.sinks.end(record);
     }
 }

@@ -3,14 +3,17 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use crate::base::SinkId;
+use crate::base::{SinkId, Time};
 use crate::ring::{Kind, Record, Tracker};
 
 /// Runs and callbacks nest, and a sink is told the end of just those whose beginning it was
-/// told, for as long as it is attached. Barriers begin and end at any time.
+/// told, for as long as it is attached. Barriers begin and end at any time. Most housekeeping is
+/// told only when it is over, and then has its end from the beginning.
 pub(crate) trait RecordSink {
     fn begin(&self, record: &Record);
     fn end(&self, record: &Record);
+    /// The loop's thread is about to sleep, or has woken.
+    fn note_sleep(&self, _now: Time, _is_asleep: bool) {}
     /// A record in progress has been given a label.
     fn relabel(&self, _id: u64, _label: &'static str) {}
 }
@@ -75,6 +78,13 @@ impl Sinks {
         if self.has_others.get() {
             self.call_others(|id| id.knows(record), |sink| sink.end(record));
         }
+    }
+
+    pub(crate) fn note_sleep(&self, now: Time, is_asleep: bool) {
+        if !is_asleep {
+            self.writers.borrow().iter().for_each(|(_, writer)| writer.note_wake(now));
+        }
+        self.call_others(|_| true, |sink| sink.note_sleep(now, is_asleep));
     }
 
     pub(crate) fn relabel(&self, id: u64, label: &'static str) {

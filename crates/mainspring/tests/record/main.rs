@@ -8,6 +8,8 @@ mod support;
 
 mod causes;
 mod hooks;
+mod housekeeping;
+mod marks;
 mod ring;
 mod snapshots;
 #[cfg(feature = "tracing")]

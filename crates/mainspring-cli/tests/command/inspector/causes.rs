@@ -235,6 +235,8 @@ fn a_task_that_blocks_after_its_third_await_is_named() {
     });
     let (_, incident) = worst(&program);
     assert_eq!(incident["blocked_on"], "in a sleep");
+    let sleep = program.wait_for("third");
+    assert_eq!(incident["lines"][0]["via"], format!("sleep from {sleep}"));
     assert!(share_in(&incident, "save_draft") > 0.5, "{incident:#}");
 }
 

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
-use mainspring::{Frames, Hz, Mode, Run, RunLoop, SimClock, record};
+use mainspring::{Frames, Hz, Mode, Run, RunLoop, SimClock, When, record};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
@@ -305,6 +305,18 @@ fn the_report_says_how_long_work_waited_in_the_queue() {
     let last = at!(animation.main.post(work(1)));
     let text = report(animation.trace(1024), &[]).success();
     assert!(text.contains(&format!("Longest waits in the queue\n  30.0 ms  {last}")), "{text}");
+}
+
+#[test]
+fn urgent_work_that_waits_behind_short_callbacks_is_an_incident_but_no_stall() {
+    let animation = Animation::new();
+    animation.frames.cancel();
+    let (_on, urgent) = (animation.main.record(1).unwrap(), When::NOW.urgent());
+    let ahead = at!((0..5).for_each(|_| _ = animation.main.post_when(urgent, work(10))));
+    animation.main.post_when(urgent, work(1)).unwrap();
+    let trace = animation.trace(1024);
+    assert_eq!(incidents(&trace, &["--stall=45"]), json!([["delay", 50.0, [[ahead, 50.0]]]]));
+    report(&trace, &["--check", "--stall=45"]).success();
 }
 
 #[test]

@@ -1,12 +1,14 @@
 //! Frames on demand.
 
 use std::num::NonZeroU32;
+use std::panic::Location;
 use std::rc::Rc;
 use std::task::Poll;
 use std::time::Instant;
 
 use super::registration::{Registration, exclusive, guard_methods, mode_methods};
 use crate::api::run_loop::RunLoop;
+use crate::api::task::naming_wait;
 use crate::base::{Error, Time};
 use crate::state::{Cadence, FrameState, FrameTiming, ItemKind, Waiters};
 
@@ -87,7 +89,7 @@ impl Frames {
     /// More requests before it add nothing. A request inside a frame counts from that frame's return.
     #[track_caller]
     pub fn request(&self) {
-        let origin = std::panic::Location::caller();
+        let origin = Location::caller();
         let mut request_vsync = None;
         self.0.update(|item, engine| {
             if let ItemKind::Frames(frames @ FrameState { target: None, .. }) = &mut item.kind {
@@ -116,12 +118,13 @@ impl Frames {
             self.0.read(|registry| registry.item(self.0.key).is_some_and(|it| it.busy));
         let round =
             self.update(|frames| frames.waiters.round() + u64::from(is_drawing == Some(true)));
+        let origin = Location::caller();
         std::future::poll_fn(move |context| {
             let mut waker = Some(context.waker().clone());
             let drawn = self
                 .update(|frames| frames.waiters.poll(round?, &mut waker).then_some(frames.last));
             let Some(drawn) = drawn else { return Poll::Ready(None) };
-            let Some(timing) = drawn else { return Poll::Pending };
+            let Some(timing) = drawn else { return naming_wait("frame", origin, Poll::Pending) };
             Poll::Ready(timing.zip(self.0.engine()).map(|(timing, engine)| {
                 let target = engine.shared.clock.instant_of(timing.target);
                 Frame { target, missed: timing.missed, frames: self }

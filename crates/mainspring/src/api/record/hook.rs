@@ -8,7 +8,7 @@ use crate::api::items::registration::guard_methods;
 use crate::api::run_loop::RunLoop;
 use crate::base::SinkId;
 use crate::engine::Engine;
-use crate::ring::Record;
+use crate::ring::{Kind, Record};
 use crate::state::RecordSink;
 
 impl<S: 'static> RunLoop<S> {
@@ -69,6 +69,7 @@ impl<Before: Fn(&Record), After: Fn(&Record)> RecordSink for Calls<Before, After
 
 fn call(engine: &Weak<Engine>, hook: impl Fn(&Record), record: &Record) {
     if record.kind.is_callback()
+        && record.kind != Kind::Housekeeping
         && let Some(engine) = engine.upgrade()
     {
         // Unwinding from here would lose the callback's work, or abort if that has panicked too.

@@ -105,7 +105,7 @@ impl LoopSide {
         }
     }
 
-    /// `ended` is the callback, unless that has only nested a run.
+    /// `ended` is the callback, if one has ended.
     #[inline]
     fn become_free(&self, now: Time, ended: Option<&Record>) {
         let since = self.heartbeat.read().busy_since;
@@ -166,19 +166,25 @@ impl LoopSide {
     }
 }
 
-// The heartbeat has a time only while the ring shows the callback that it is about as current.
+// The heartbeat has a time only while the ring shows what it is about as innermost: a callback, or
+// a run that is doing its housekeeping.
 impl RecordSink for LoopSide {
     fn begin(&self, record: &Record) {
         let interrupts = record.kind.is_callback() || record.kind.pauses_callback();
-        if interrupts && self.writer.is_in_callback() {
+        if interrupts && self.writer.is_in_callback() || record.kind == Kind::ExpectedWait {
             self.become_free(record.start, None);
         }
         self.writer.begin(record);
-        if record.kind.is_callback() {
-            self.check_wait(record);
-            self.become_busy(record.start);
-        } else if record.kind == Kind::Barrier {
-            self.mention_barriers(record.start);
+        match record.kind {
+            Kind::Barrier => self.mention_barriers(record.start),
+            Kind::Span | Kind::ExpectedWait => {}
+            Kind::Run => self.become_busy(record.start),
+            // The heartbeat has had its start all along.
+            _ if record.end != Time::NEVER => {}
+            _ => {
+                self.check_wait(record);
+                self.become_busy(record.start);
+            }
         }
     }
 
@@ -186,13 +192,25 @@ impl RecordSink for LoopSide {
         if record.kind.is_callback() {
             self.become_free(record.end, Some(record));
             self.busy_run.update(|(since, _)| (since, record.end));
+        } else if record.kind == Kind::Run {
+            self.become_free(record.end, None);
         }
         self.writer.end(record);
         match record.kind {
             Kind::Barrier => self.mention_barriers(record.end),
             Kind::Span => {}
-            _ if self.writer.is_in_callback() => self.become_busy(record.end),
+            _ if self.writer.is_in_run() || self.writer.is_in_callback() => {
+                self.become_busy(record.end)
+            }
             _ => {}
+        }
+    }
+
+    fn note_sleep(&self, now: Time, is_asleep: bool) {
+        if is_asleep {
+            self.become_free(now, None);
+        } else if self.writer.is_in_run() {
+            self.become_busy(now);
         }
     }
 

@@ -12,7 +12,7 @@ use mainspring_sample::{Causes, StopDetector};
 use super::heartbeat::{Beat, Heartbeat};
 use super::report::Report;
 use crate::base::Time;
-use crate::ring::{History, Ring};
+use crate::ring::{History, Kind, Record, Ring};
 use crate::shared::Shared;
 
 /// The watchdog looks at a busy loop a few times a threshold, so a shorter one would make it spin.
@@ -148,7 +148,12 @@ impl<F: FnMut(Report)> ThreadSide<F> {
     }
 
     fn report_stall(&mut self, beat: Beat, Range { start, end }: Range<Time>) {
-        let (callback, before) = (self.ring.current_callback(), self.ring.last_callbacks());
+        let housekeeping = || {
+            let run = self.ring.running().pop().filter(|it| it.kind == Kind::Run)?;
+            Some(Record { kind: Kind::Housekeeping, start, depth: run.depth + 1, ..run })
+        };
+        let callback = self.ring.current_callback().or_else(housekeeping);
+        let before = self.ring.last_callbacks();
         // If the heartbeat is still the same, so is the callback.
         if let Some(callback) = callback
             && self.heartbeat.flag(beat)

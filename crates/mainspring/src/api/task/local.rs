@@ -6,12 +6,12 @@ use std::pin::Pin;
 use std::rc::{Rc, Weak};
 use std::task::{Context, Poll};
 
-use super::current_engine;
 use super::reply::LocalReply;
+use super::{current_engine, naming_wait};
 use crate::api::handle::Handle;
 use crate::api::items::registration::{Registration, mode_methods};
 use crate::api::run_loop::RunLoop;
-use crate::base::{Error, TaskKey};
+use crate::base::{Error, Origin, TaskKey};
 use crate::engine::Engine;
 
 impl<S: 'static> RunLoop<S> {
@@ -62,6 +62,7 @@ pub struct Task<T> {
     engine: Weak<Engine>,
     key: TaskKey,
     reply: LocalReply<T>,
+    origin: Origin,
 }
 
 impl<T> Task<T> {
@@ -73,7 +74,7 @@ impl<T> Task<T> {
         let (promise, reply) = LocalReply::new();
         let future = Box::pin(async move { promise.keep(future.await) });
         let key = engine.spawn(future, Location::caller());
-        Self { engine: Rc::downgrade(engine), key, reply }
+        Self { engine: Rc::downgrade(engine), key, reply, origin: Location::caller() }
     }
 
     /// Drops the future, and says whether it was still unfinished. Inside the future's own poll, the
@@ -131,7 +132,7 @@ impl<T> Future for Task<T> {
     type Output = Result<T, Error>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        self.reply.poll(context)
+        naming_wait("task", self.origin, self.reply.poll(context))
     }
 }
 

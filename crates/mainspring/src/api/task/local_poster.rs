@@ -3,9 +3,11 @@
 use std::cell::Cell;
 use std::fmt;
 use std::marker::PhantomData;
+use std::panic::Location;
 use std::rc::{Rc, Weak};
 use std::time::Duration;
 
+use super::naming_wait;
 use super::reply::LocalReply;
 use crate::api::run_loop::RunLoop;
 use crate::base::{Error, Refusal, SendError, When};
@@ -93,10 +95,11 @@ impl<S: 'static> LocalPoster<S> {
                 promise.keep(closure(state, run_loop));
             }
         });
+        let origin = Location::caller();
         async move {
             let _pending = pending;
             posted?;
-            std::future::poll_fn(|context| reply.poll(context)).await
+            std::future::poll_fn(|context| naming_wait("reply", origin, reply.poll(context))).await
         }
     }
 

@@ -36,8 +36,12 @@ mod watched;
 mod watched_io;
 
 use std::rc::Rc;
+use std::task::Poll;
 
+use crate::base::{Origin, running_record};
 use crate::engine::Engine;
+use crate::ring::Via;
+use crate::state::Role;
 
 pub use local::{Task, spawn, yield_now};
 pub use local_poster::LocalPoster;
@@ -48,4 +52,20 @@ pub use watched::Watched;
 #[track_caller]
 pub(super) fn current_engine() -> Rc<Engine> {
     Engine::current().expect("this thread has no Mainspring loop; call this inside a spawned task")
+}
+
+/// Passes on the result of a poll of one of the loop's own futures. If that is pending, the records
+/// and snapshots of the task that polled it will name it.
+#[inline]
+pub(super) fn naming_wait<T>(what: &'static str, origin: Origin, poll: Poll<T>) -> Poll<T> {
+    #[cold]
+    fn note(via: Via) {
+        if let Some(engine) = Engine::current().filter(|it| it.runs.role() == Role::Future) {
+            engine.monitor.details.note_wait(via);
+        }
+    }
+    if poll.is_pending() && running_record() != 0 {
+        note(Via { what, origin });
+    }
+    poll
 }

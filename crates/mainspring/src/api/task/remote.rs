@@ -2,16 +2,18 @@
 
 use std::fmt;
 use std::future::poll_fn;
+use std::panic::Location;
 use std::pin::{Pin, pin};
 use std::sync::{Arc, PoisonError};
 use std::task::{Context, Poll, Waker};
 
+use super::naming_wait;
 use super::reply::{Channel, Promise, Reply};
 use crate::api::handle::Handle;
 use crate::api::poster::Poster;
 use crate::api::run_loop::{RunLoop, erase};
 use crate::base::sync::{Condvar, Mutex};
-use crate::base::{Error, SendError, When};
+use crate::base::{Error, Origin, SendError, When};
 use crate::shared::{Command, Wakeup};
 use crate::storage::SendPayload;
 
@@ -124,14 +126,16 @@ pub struct RemoteTask<T> {
     channel: Arc<RemoteReply<T>>,
     handle: Handle,
     cancels_on_drop: bool,
+    origin: Origin,
 }
 
 impl<T> RemoteTask<T> {
+    #[track_caller]
     fn new(handle: Handle) -> (Promise<Arc<RemoteReply<T>>>, Self) {
         let state = State { reply: Reply::default(), is_cancelled: false, task: None };
         let channel = Arc::new(RemoteReply { state: Mutex::new(state), settled: Condvar::new() });
         let promise = Promise::new(channel.clone());
-        (promise, Self { channel, handle, cancels_on_drop: true })
+        (promise, Self { channel, handle, cancels_on_drop: true, origin: Location::caller() })
     }
 
     /// Blocks this thread until there is a result.
@@ -174,7 +178,8 @@ impl<T> Future for RemoteTask<T> {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let mut waker = Some(context.waker().clone());
-        self.channel.state.lock().reply.poll(&mut waker)
+        let poll = self.channel.state.lock().reply.poll(&mut waker);
+        naming_wait("reply", self.origin, poll)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::future::poll_fn;
+use std::panic::Location;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -9,8 +10,8 @@ use std::time::{Duration, Instant};
 
 use mainspring_scene::{Gate, HoldState, Release};
 
-use super::current_engine;
-use crate::base::{AlarmKey, Error, Refusal, Time};
+use super::{current_engine, naming_wait};
+use crate::base::{AlarmKey, Error, Origin, Refusal, Time};
 use crate::engine::Engine;
 use crate::shared::{Command, Shared, Wakeup};
 
@@ -38,6 +39,7 @@ pub fn timeout<F: IntoFuture>(
     future: F,
 ) -> impl Future<Output = Result<F::Output, Error>> {
     let mut limit = sleep(limit);
+    limit.name = "timeout";
     async move {
         let mut future = pin!(future.into_future());
         poll_fn(|context| match future.as_mut().poll(context) {
@@ -56,6 +58,7 @@ pub fn timeout<F: IntoFuture>(
 #[track_caller]
 pub fn pass(gate: &Gate, at_most: Duration) -> impl Future<Output = Release> + use<> {
     let (mut hold, mut alarm) = (gate.hold(at_most), sleep(Duration::MAX));
+    alarm.name = "gate";
     assert!(gate.stage() == alarm.shared.clock.stage(), "the gate is not of `RunLoop::stage`");
     poll_fn(move |context| {
         if Engine::local(&alarm.shared).is_some_and(|engine| !engine.spend_budget()) {
@@ -87,11 +90,22 @@ pub struct Sleep {
     date: Time,
     alarm: Option<AlarmKey>,
     has_yielded: bool,
+    /// What reports call it, and the line that made it.
+    name: &'static str,
+    origin: Origin,
 }
 
 impl Sleep {
+    #[track_caller]
     fn new(engine: &Engine, date: Time) -> Self {
-        Self { shared: engine.shared.clone(), date, alarm: None, has_yielded: false }
+        Self {
+            shared: engine.shared.clone(),
+            date,
+            alarm: None,
+            has_yielded: false,
+            name: "sleep",
+            origin: Location::caller(),
+        }
     }
 
     /// Takes effect at the next poll.
@@ -124,7 +138,7 @@ impl Future for Sleep {
         }
         let (date, waker) = (self.date, context.waker().clone());
         self.alarm = Some(engine.change_registry(|registry| registry.add_alarm(date, waker)));
-        Poll::Pending
+        naming_wait(self.name, self.origin, Poll::Pending)
     }
 }
 

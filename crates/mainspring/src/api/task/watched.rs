@@ -7,6 +7,7 @@ use std::rc::Rc;
 use std::task::{Context, Poll};
 
 use super::current_engine;
+use super::naming_wait;
 use crate::api::items::registration::Registration;
 use crate::backend::{AsIo, Nonblocking};
 use crate::base::{DescriptorError, Error, Interest, Refusal};
@@ -98,7 +99,12 @@ impl<F: AsIo + 'static> Watched<F> {
             let waiters = side(watch);
             waiters.poll(*round.get_or_insert(waiters.round()), &mut waker)
         })?;
-        if is_ready { Poll::Ready(Ok(())) } else { Poll::Pending }
+        let origin = || engine.registry().item(self.registration.key).map(|item| item.origin);
+        match engine.monitor.is_on().then(origin).flatten() {
+            _ if is_ready => Poll::Ready(Ok(())),
+            Some(origin) => naming_wait("descriptor", origin, Poll::Pending),
+            None => Poll::Pending,
+        }
     }
 
     pub(super) fn engine(&self) -> Result<Rc<Engine>, Error> {

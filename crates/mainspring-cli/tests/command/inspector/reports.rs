@@ -112,7 +112,8 @@ fn the_text_leaves_out_what_took_under_a_hundredth_unless_it_adds_up() {
             work(190)(clock, main);
             if others > 0 {
                 let timer = |clock: &mut Clock, _: &RunLoop<_>, _: &_| clock.0.advance(MS);
-                main.timer(Duration::ZERO, timer).detach();
+                main.timer(Duration::ZERO, timer).with_modes([DIALOG]).detach();
+                main.run_in(clock, DIALOG).unwrap();
             }
         };
         animation.main.post_after(15 * MS, stall).unwrap();

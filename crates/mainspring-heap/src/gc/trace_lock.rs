@@ -14,6 +14,7 @@ const TRACING: u8 = 1 << 1;
 /// A writer is inside, or waits for the tracer to leave. Excludes `CLEAN`.
 const WRITING: u8 = 1 << 2;
 /// With `TRACING`, the bits above hold the tracer's `FORKS`.
+#[cfg(unix)]
 const ONE_FORK: u8 = 1 << 3;
 
 /// Counts the forks that led to this process. A tracer from before the latest has been left behind.

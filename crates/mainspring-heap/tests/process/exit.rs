@@ -104,7 +104,13 @@ fn threads_that_go_on_making_garbage_do_not_keep_the_process_alive() {
         *litter.0.write() = Some(litter.clone());
         drop_later(());
     };
-    (0..2).for_each(|_| drop(thread::spawn(move || (0_u64..).for_each(|_| litter()))));
+    for _ in 0..2 {
+        thread::spawn(move || {
+            loop {
+                litter();
+            }
+        });
+    }
     litter();
     drop_later(unsaved("value"));
 }

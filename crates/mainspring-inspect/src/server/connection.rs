@@ -23,7 +23,7 @@ use crate::{names, write};
 
 /// How long a client has to send its whole request, and to make room for more of the reply.
 const IO_TIMEOUT: Duration = Duration::from_secs(5);
-const KEEP_ALIVE: Duration = Duration::from_secs(2);
+const KEEP_ALIVE: Duration = Duration::from_secs(1);
 
 pub(super) fn serve(stream: &UnixStream, loops: &InspectedLoops) -> io::Result<()> {
     // Some systems pass the listener's flag on.

@@ -12,9 +12,9 @@ use mainspring::{Hz, Mode, Run, RunLoop, Signal, task};
 use crate::app::{App, STALL};
 use crate::counts::Count;
 use crate::faults::{inject_panic, unless_exhausted};
-use crate::heap;
 use crate::ledger::Token;
 use crate::wait::eventually;
+use crate::{heap, pool};
 
 type Loop = RunLoop<App>;
 
@@ -53,6 +53,8 @@ pub fn perform(app: &mut App, main: &Loop, mut rng: Rng) {
             Count::Scenes.note();
         }
         80..100 => heap::make_garbage(&mut rng),
+        // Idle workers would outlast the round, so only loops that end in it have a pool.
+        100..150 if !app.is_long_lived => pool::start(main, &mut rng, false).detach(),
         _ => {}
     }
 }

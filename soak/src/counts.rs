@@ -18,6 +18,8 @@ counts! {
     Dropped "dropped",
     Refused "refused",
     Tasks "tasks",
+    Offloads "offloads",
+    Children "child processes",
     Callbacks "other callbacks",
     Scenes "scenes",
     Values "values freed",

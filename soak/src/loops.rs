@@ -8,7 +8,7 @@ use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 
 use fastrand::Rng;
-use mainspring::{Error, LoopThread, Outcome, Poster, RunLoop, Sender};
+use mainspring::{Error, Frames, Hz, LoopThread, Outcome, Poster, RunLoop, Sender};
 use mainspring_inspect::Inspector;
 use nix::sys::pthread::Pthread;
 
@@ -52,8 +52,18 @@ pub struct Senders {
     pub poster: Poster<App>,
 }
 
-fn set_up(main: &RunLoop<App>, is_long_lived: bool) -> Result<(App, Senders), Error> {
+fn set_up(
+    main: &RunLoop<App>,
+    is_long_lived: bool,
+    has_frames: bool,
+) -> Result<(App, Senders), Error> {
     main.watchdog(STALL, |_| Count::Reports.note())?.detach();
+    // A mode that has frames is paced, and the other long-lived loop's mostly is not.
+    if has_frames {
+        main.frames(Hz(500), |_, _, frame| frame.frames().request())
+            .inspect(Frames::request)?
+            .detach();
+    }
     let senders = Senders {
         is_long_lived,
         sender: main.handler(Message::handle).detach(),
@@ -75,7 +85,7 @@ impl LongLivedLoop {
         let (report, started) = mpsc::channel();
         let body = move || {
             let main = RunLoop::new().expect("a loop can be made");
-            let (mut app, senders) = set_up(&main, true).expect("a watchdog can start");
+            let (mut app, senders) = set_up(&main, true, is_main).expect("a watchdog can start");
             let inspector = Inspector::with_capacity(&main, RECORDS).expect("it can be inspected");
             if is_main {
                 inspector.expose("tally", |app| &mut app.tally).expect("it is reflected");
@@ -128,7 +138,7 @@ impl ShortLivedLoop {
             if let Some(inspector) = unless_exhausted(Inspector::with_capacity(main, RECORDS)) {
                 inspector.detach();
             }
-            set_up(main, false)
+            set_up(main, false, true)
         });
         unless_exhausted(started).map(|(thread, senders)| Self { senders, thread })
     }

@@ -12,6 +12,7 @@ mod heap;
 mod ledger;
 mod loops;
 mod options;
+mod pool;
 mod producer;
 mod reflection;
 mod round;

@@ -18,13 +18,14 @@ pub struct Producer {
     immediate: OrderCheck,
     delayed: OrderCheck,
     asynchronous: OrderCheck,
+    urgent: OrderCheck,
     blocks: OrderCheck,
 }
 
 impl Producer {
     pub fn new(to: Senders, rng: Rng) -> Self {
-        let [immediate, delayed, asynchronous, blocks] = Default::default();
-        Self { to, rng, immediate, delayed, asynchronous, blocks }
+        let [immediate, delayed, asynchronous, urgent, blocks] = Default::default();
+        Self { to, rng, immediate, delayed, asynchronous, urgent, blocks }
     }
 
     pub fn send_one(&mut self) {
@@ -61,6 +62,11 @@ impl Producer {
             48..50 => self.cancel(When::after(Duration::from_secs(3_600)), unordered),
             50 => self.remove_later(now(unordered)),
             51 => self.await_task(unordered),
+            52..57 => {
+                let message = into(&self.urgent, unordered);
+                self.owe(receipt, sender.send_when(When::NOW.urgent(), message));
+            }
+            57..60 => _ = self.enter(receipt, sender.send_throttled(DELAY, unordered)),
             _ => self.owe(receipt, sender.send(now(unordered))),
         }
     }

@@ -11,7 +11,7 @@ use crate::counts::Count;
 use crate::loops::{LongLivedLoop, Senders, ShortLivedLoop};
 use crate::producer::Producer;
 use crate::reflection::Plugin;
-use crate::{faults, heap, ledger};
+use crate::{faults, heap, ledger, pool};
 
 const PRODUCERS: usize = 3;
 const SENDS: usize = 2_000;
@@ -24,6 +24,8 @@ pub struct Fixture {
     loops: [LongLivedLoop; 2],
     plugin: Plugin,
     client: Client,
+    /// What every thread may use before the first round.
+    cores: String,
 }
 
 impl Fixture {
@@ -31,7 +33,12 @@ impl Fixture {
         Daemon::global().complete_startup();
         let loops =
             [LongLivedLoop::start("main-loop", true), LongLivedLoop::start("second-loop", false)];
-        Self { loops, plugin: Plugin::new(), client: Client::new(socket) }
+        Self {
+            loops,
+            plugin: Plugin::new(),
+            client: Client::new(socket),
+            cores: pool::cores_of_threads().remove(0),
+        }
     }
 
     pub fn run_round(&self, rng: &mut Rng) {
@@ -49,6 +56,7 @@ impl Fixture {
             workers.add("mutator", |rng| heap::mutate(rng, &graph));
             workers.add("mutator", |rng| heap::mutate(rng, &graph));
             workers.add("scenes", heap::work_around_scenes);
+            workers.add("pool", pool::exercise);
             workers.add("reflection", |rng| self.plugin.exercise(rng));
             workers.add("client", |rng| self.client.visit(rng));
             workers.add("signals", |rng| faults::send_signals(rng, &threads));
@@ -58,6 +66,7 @@ impl Fixture {
         });
         drop(graph);
         ledger::audit(collect);
+        pool::check_cores_are_back(&self.cores);
         Count::Rounds.note();
     }
 

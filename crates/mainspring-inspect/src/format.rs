@@ -22,6 +22,7 @@ pub(crate) const EVENTS: &str = "traceEvents";
 pub(crate) mod category {
     pub(crate) const METADATA: &str = "__metadata";
     pub(crate) const POST: &str = "post";
+    pub(crate) const OFFLOAD: &str = "offload";
     pub(crate) const SCENE: &str = "scene";
     pub(crate) const HOLD: &str = "hold";
     pub(crate) const BACKGROUND: &str = "background";

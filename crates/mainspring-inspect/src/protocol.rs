@@ -146,6 +146,31 @@ pub struct Dump {
     /// Of such a loop: the threads of the process, its own first.
     #[serde(default)]
     pub threads: Vec<Thread>,
+    #[serde(default)]
+    pub offloads: Vec<Offloads>,
+    #[serde(default)]
+    pub unlisted_offloads: usize,
+    /// The threads that wait for room in a stream or a handler.
+    #[serde(default)]
+    pub senders: Vec<Sender>,
+}
+
+/// The offloads of one line that are in one state.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Offloads {
+    pub state: String,
+    pub urgent: bool,
+    pub origin: String,
+    pub count: usize,
+    /// Since the oldest began, or was queued if it has not.
+    pub age_ms: f64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Sender {
+    pub thread: u32,
+    pub origin: String,
+    pub age_ms: f64,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

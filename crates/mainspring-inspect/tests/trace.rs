@@ -264,3 +264,28 @@ mod handles {
     static_assertions::assert_not_impl_any!(Inspector<()>: Send, Sync);
     static_assertions::assert_impl_all!(Error: Send, Sync, std::error::Error);
 }
+
+#[test]
+fn an_offload_is_on_its_thread_with_arrows_there_and_back() {
+    for length in [Duration::ZERO, 5 * MS] {
+        let (main, _) = RunLoop::<()>::simulated().unwrap();
+        let recorder = main.record(256).unwrap();
+        let origin = format!("{}:{}", file!(), line!() + 2);
+        let queue = move |_: &mut (), main: &RunLoop<()>| {
+            main.offload(move |worker| worker.simulate_work(length), |_, _, _| {}).detach();
+        };
+        main.post(queue).unwrap();
+        main.run_in(&mut (), Mode::DEFAULT).unwrap();
+
+        let trace = Trace::of(&[recorder.read()]);
+        let [caller, offload, callback] =
+            ["message", "offload", "source"].map(|cat| trace.with("cat", cat).next().unwrap());
+        assert_eq!(offload["name"], format!("offload {origin}"));
+        assert_ne!(offload["tid"], caller["tid"]);
+        assert_eq!((end(offload) - start(offload) + 1000) / 1_000_000, length.as_millis() as i64);
+        for (from, to) in [(caller, offload), (offload, callback)] {
+            let (tail, _) = trace.arrows().into_iter().find(|(_, head)| *head == to).unwrap();
+            assert!(tail["tid"] == from["tid"] && holds(from, tail), "{tail} is not in {from}");
+        }
+    }
+}

@@ -30,6 +30,9 @@
 //! | hold work back for a while | a [`Barrier`], or a nested run in a private [`Mode`] |
 //! | work in the gaps, or before each sleep | an [`IdleHandler`] or an [`Observer`] |
 //! | keep background work out of a launch or a scroll | a [`Scene`], and a [`Gate`] or a [`Deferred`] job |
+//! | run work off the main thread | [`RunLoop::offload`] and the [`pool`] module |
+//! | keep other threads off the loop's core | [`RunLoop::reserve_core`] |
+//! | run a child process | `RunLoop::spawn_child`, on Unix |
 //! | run futures | [`RunLoop::spawn`] and the [`task`] module |
 //! | live inside tokio, GLib, winit or Android's Looper | [`RunLoop::turn`] |
 //! | run a loop in the background | a [`LoopThread`] |
@@ -53,6 +56,8 @@ mod queue;
 
 mod shared;
 
+mod workers;
+
 mod ring;
 
 mod storage;
@@ -73,10 +78,12 @@ pub use api::items::{
 };
 pub use api::loop_thread::LoopThread;
 pub use api::poster::Poster;
+#[cfg(unix)]
+pub use api::process;
 pub use api::run_loop::RunLoop;
 pub use api::sender::Sender;
 pub use api::sim_clock::SimClock;
-pub use api::{record, task};
+pub use api::{pool, record, task};
 pub use base::{
     Activity, DescriptorError, Error, Interest, MAX_NESTED_RUNS, Mode, Modes, Outcome, Refusal,
     Run, SendError, Turn, When,

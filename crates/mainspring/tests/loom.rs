@@ -14,6 +14,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
 use loom::thread::JoinHandle;
+use mainspring::pool::{Outlet, Streamed};
 use mainspring::{Mode, Outcome, Refusal, Run, RunLoop, Signal, When};
 
 const POLL: Run = Run::new(Mode::DEFAULT).limit(Duration::ZERO);
@@ -379,5 +380,66 @@ fn no_wake_of_a_task_from_another_thread_is_lost() {
             std::task::Poll::<()>::Pending
         }));
         assert_eq!(main.run(&mut ()).unwrap(), Outcome::Stopped);
+    });
+}
+
+#[test]
+fn an_offload_always_finds_a_worker_and_its_result_always_ends_the_sleep() {
+    model::<u32>(1, |main| {
+        // The second comes while the worker is finishing, falling idle or asleep.
+        let _first = main.offload(
+            |_| 1,
+            |sum, main, first| {
+                *sum += first.unwrap();
+                main.offload(|_| 2, |sum, _, second| *sum += second.unwrap()).detach();
+            },
+        );
+        let mut sum = 0;
+        main.run_in(&mut sum, Mode::DEFAULT).unwrap();
+        assert_eq!(sum, 3);
+    });
+}
+
+#[test]
+fn a_full_stream_is_always_released_and_loses_nothing() {
+    model::<Vec<u32>>(1, |main| {
+        let _stream = main.offload_stream(
+            1,
+            |outlet| (1..=3).try_for_each(|item| outlet.send(item)),
+            |seen, _, streamed| match streamed {
+                Streamed::Items(items) => seen.extend(items),
+                Streamed::End(end) => seen.extend(end.unwrap().ok().map(|()| 0)),
+            },
+        );
+        let mut seen = Vec::new();
+        main.run_in(&mut seen, Mode::DEFAULT).unwrap();
+        assert_eq!(seen, [1, 2, 3, 0]);
+    });
+}
+
+#[test]
+fn a_cancelled_stream_ends_wherever_it_was_and_is_dropped_once() {
+    model::<()>(2, |main| {
+        let (value, drops) = counted();
+        let send = move |outlet: &mut Outlet<'_, ()>| {
+            let _value = value;
+            while outlet.send(()).is_ok() {}
+        };
+        drop(main.offload_stream(1, send, |(), _, _| panic!("it is stale")));
+        drop(main);
+        assert_eq!(drops.load(Relaxed), 1);
+    });
+}
+
+#[test]
+fn detached_work_has_run_when_a_loop_that_quit_is_dropped() {
+    model::<()>(2, |main| {
+        let runs = Arc::new(AtomicUsize::new(0));
+        let counter = runs.clone();
+        let offload = main.offload(move |_| counter.fetch_add(1, Relaxed), |(), _, _| {});
+        main.quit();
+        offload.detach();
+        drop(main);
+        assert_eq!(runs.load(Relaxed), 1);
     });
 }

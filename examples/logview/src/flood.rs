@@ -1,12 +1,11 @@
 //! `--flood`: busywork for the loop, to show that keys and frames do not wait behind it.
 
 use std::num::NonZeroUsize;
+use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use mainspring::{RunLoop, When};
-
-use crate::worker;
 
 const COST: Duration = Duration::from_micros(50);
 
@@ -24,13 +23,10 @@ pub fn start<S: 'static>(
         on_each(state);
     });
     let sender = handler.detach();
-    worker::spawn("flood", move || {
-        for _ in 0..messages {
-            if sender.send_blocking(When::NOW, ()).is_err() {
-                return;
-            }
-        }
-    })
+    // A stream would merge the messages into batches, and the point is to have many.
+    let send_all = move || (0..messages).all(|_| sender.send_blocking(When::NOW, ()).is_ok());
+    let thread = thread::Builder::new().name("flood".to_owned()).spawn(send_all);
+    thread.map(drop).context("cannot start the flood's thread")
 }
 
 fn spin(time: Duration) {

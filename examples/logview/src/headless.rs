@@ -50,7 +50,7 @@ pub fn run(main: &RunLoop<Headless>, setup: Setup, flood: u64) -> Result<Report>
     let frames = main.frames(FRAME_RATE, Headless::on_frame)?;
     let setup = Setup { input: setup.input.unwatched(), follow: false, ..setup };
     let mut state = Headless {
-        viewer: Viewer::new(main, frames, setup)?,
+        viewer: Viewer::new(main, frames, setup),
         screen: Terminal::new(TestBackend::new(SCREEN.width, SCREEN.height))?,
         flood_left: flood,
         first_frame: None,

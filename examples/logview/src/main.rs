@@ -1,8 +1,8 @@
 //! A terminal viewer for huge logs, running on Mainspring.
 //!
-//! The main thread only answers keys and draws. Workers index the [`log`] and [`search`] it, and
+//! The main thread only answers keys and draws. Offloads index the [`log`] and [`search`] it, and
 //! send what they find to the [`viewer`] in batches. The viewer is shown in a [`terminal`], or
-//! runs [`headless`]. While the user is watching it move, the workers yield: see [`pacing`].
+//! runs [`headless`]. While the user is watching it move, the offloads make way: see [`scenes`].
 
 #![forbid(unsafe_code)]
 
@@ -11,12 +11,11 @@ mod diagnostics;
 mod flood;
 mod headless;
 mod log;
-mod pacing;
+mod scenes;
 mod search;
 mod terminal;
 mod text;
 mod viewer;
-mod worker;
 
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;

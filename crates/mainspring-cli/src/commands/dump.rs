@@ -71,6 +71,18 @@ fn describe(inspected: &Loop<protocol::Dump>) -> Vec<Line> {
         );
     }
     dump.holds.iter().for_each(|hold| add("held", lasting(&hold.kind, &hold.origin, hold.age_ms)));
+    for group in &dump.offloads {
+        let noun = if group.urgent { "urgent offload" } else { "offload" };
+        let what = format!("{}: {}", group.state, words::count(group.count, noun));
+        add("pool", lasting(what, &group.origin, group.age_ms));
+    }
+    if dump.unlisted_offloads > 0 {
+        add("pool", Line::of(Plain, format_args!("queued: {} more", dump.unlisted_offloads)));
+    }
+    for sender in &dump.senders {
+        let what = format!("thread {} waits for room to send", sender.thread);
+        add("sender", lasting(what, &sender.origin, sender.age_ms));
+    }
     match dump.pending.as_deref() {
         None => add("pending", Line::of(Plain, "unknown: the loop did not answer in time")),
         Some([]) => add("pending", Line::of(Plain, "nothing")),

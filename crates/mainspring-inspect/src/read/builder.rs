@@ -31,7 +31,7 @@ impl TimelineBuilder {
     pub(super) fn add(&mut self, event: Event<'_>) -> Result<(), &'static str> {
         match event.ph {
             Phase::Metadata => self.add_metadata(event)?,
-            Phase::Complete if event.cat == category::POST => {}
+            Phase::Complete if [category::POST, category::OFFLOAD].contains(&&*event.cat) => {}
             Phase::Complete if event.cat != category::STACK => self.add_slice(event)?,
             Phase::AsyncBegin => self.unfinished = None,
             _ => {}

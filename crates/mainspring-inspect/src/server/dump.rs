@@ -8,6 +8,7 @@ use mainspring::scene::{OpenHold, OpenScene};
 use mainspring_sample::Stack;
 
 use super::inspected_loop::InspectedLoop;
+use super::offloads;
 use crate::names::{self, Origin};
 use crate::protocol::{
     Barrier, Dump, Hold, Loop, Pending, Reason, Running, Scene, Thread, millis_between,
@@ -123,6 +124,9 @@ fn dump(recording: &Recording, snapshot: Option<&Snapshot>) -> Dump {
         unlisted: snapshot.map_or(0, Snapshot::unlisted),
         cause: None,
         threads: Vec::new(),
+        offloads: offloads::unfinished(recording),
+        unlisted_offloads: recording.unlisted_offloads(),
+        senders: offloads::senders(recording),
     }
 }
 

@@ -11,6 +11,7 @@ mod inspected_loop;
 mod listener;
 mod lock;
 mod objects;
+mod offloads;
 
 use std::cell::OnceCell;
 use std::sync::{Arc, Mutex};

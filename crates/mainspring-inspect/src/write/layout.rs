@@ -7,7 +7,7 @@
 use std::collections::HashSet;
 use std::time::Instant;
 
-use mainspring::record::{Cause, Kind, Record, Recording};
+use mainspring::record::{Cause, Kind, OffloadRecord, Record, Recording};
 
 use crate::format::Micros;
 use crate::records::CompleteRecords;
@@ -26,6 +26,19 @@ pub(super) struct Track<'a> {
     pub(super) horizon: Option<Instant>,
     /// In the order of their starts, and so first those that were kept from before the horizon.
     pub(super) slices: Vec<Slice<'a>>,
+    /// Those that had begun, and that reach past the horizon.
+    pub(super) offloads: Vec<OffloadSlice<'a>>,
+}
+
+/// An offload on its worker's thread.
+pub(super) struct OffloadSlice<'a> {
+    pub(super) record: &'a OffloadRecord,
+    pub(super) tid: u32,
+    pub(super) extent: (Instant, Instant),
+    /// The tail of its arrow, on the loop's track.
+    pub(super) queued: u64,
+    pub(super) begin: u64,
+    pub(super) end: u64,
 }
 
 /// A callback or a run. [`place`] fills in its position.
@@ -82,7 +95,7 @@ impl<'a> Track<'a> {
     fn new(tid: u32, recording: &'a Recording) -> Self {
         let CompleteRecords { horizon, records } = CompleteRecords::of(recording);
 
-        let mut track = Self { tid, recording, horizon, slices: Vec::new() };
+        let mut track = Self { tid, recording, horizon, slices: Vec::new(), offloads: Vec::new() };
         let mut registrations = HashSet::new();
         let slice = |record: &'a Record| {
             let is_new = |cause: &Cause| {
@@ -104,6 +117,12 @@ impl<'a> Track<'a> {
         };
         let kept = recording.worst().iter().filter_map(kept);
         track.slices = kept.chain(records.into_iter().map(slice)).collect();
+        let offload = |record: &'a OffloadRecord| {
+            let extent = (track.clip(record.start()?), record.end().unwrap_or(recording.time()));
+            let tid = record.thread().filter(|_| extent.0 <= extent.1)?;
+            Some(OffloadSlice { record, tid, extent, queued: 0, begin: 0, end: 0 })
+        };
+        track.offloads = recording.offloads().iter().filter_map(offload).collect();
         track
     }
 
@@ -120,7 +139,8 @@ impl<'a> Track<'a> {
     pub(super) fn start(&self) -> Instant {
         let starts = self.slices.iter().map(|slice| slice.extent.0);
         let posts = self.slices.iter().filter_map(|slice| Some(self.clip(slice.post?.time)));
-        starts.chain(posts).min().unwrap_or(self.recording.time())
+        let offloads = self.offloads.iter().map(|it| self.clip(it.record.queued_at()));
+        starts.chain(posts).chain(offloads).min().unwrap_or(self.recording.time())
     }
 
     fn add_edges(&self, track: usize, base: TimeBase, edges: &mut Vec<Edge>) {
@@ -152,6 +172,14 @@ impl<'a> Track<'a> {
             let rank = self.poster_of(slice).map_or(0, |poster| begins[poster].1 + 1);
             edges.push(Edge { time, rank, track, slice, side: Side::Post });
         }
+        for (slice, OffloadSlice { record, .. }) in self.offloads.iter().enumerate() {
+            let time = base.nanos_at(self.clip(record.queued_at()));
+            let caller = record
+                .queued_in()
+                .and_then(|id| self.slices.binary_search_by_key(&id, |it| it.record.id()).ok());
+            let rank = caller.map_or(0, |caller| begins[caller].1 + 1);
+            edges.push(Edge { time, rank, track, slice, side: Side::Offload });
+        }
     }
 
     /// The callback of this track that posted a slice.
@@ -180,6 +208,8 @@ struct Edge {
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Side {
+    /// An offload is queued. The edge's `slice` counts the track's offloads.
+    Offload,
     Post,
     Begin,
     End,
@@ -192,12 +222,35 @@ pub(super) fn place(tracks: &mut [Track<'_>], base: TimeBase) {
 
     let mut free = 0;
     for Edge { time, track, slice, side, .. } in edges {
-        let (slice, at) = (&mut tracks[track].slices[slice], time.max(free));
+        let (Track { slices, offloads, .. }, at) = (&mut tracks[track], time.max(free));
         free = at + STEP;
         match side {
-            Side::Post => slice.post = slice.post.map(|post| Post { at, ..post }),
-            Side::Begin => slice.begin = at,
-            Side::End => slice.end = at,
+            // Its beginning, its result's post and its end follow, even if it took no time.
+            Side::Offload => (offloads[slice].queued, free) = (at, at + 4 * STEP),
+            Side::Post => slices[slice].post.iter_mut().for_each(|post| post.at = at),
+            Side::Begin => slices[slice].begin = at,
+            Side::End => slices[slice].end = at,
         }
+    }
+    tracks.iter_mut().for_each(|track| place_offloads(track, base));
+}
+
+/// Draws each offload after its queueing, and around the posts that it made.
+fn place_offloads(track: &mut Track<'_>, base: TimeBase) {
+    let mut posts: Vec<_> = track.slices.iter_mut().filter_map(|it| it.post.as_mut()).collect();
+    posts.sort_by_key(|post| (post.tid, post.time));
+    track.offloads.sort_by_key(|it| (it.tid, it.extent));
+    let mut free = (0, 0);
+    for offload in &mut track.offloads {
+        let (tid, (start, end)) = (offload.tid, offload.extent);
+        let after_last = if free.0 == tid { free.1 } else { 0 };
+        offload.begin = base.nanos_at(start).max(offload.queued + STEP).max(after_last);
+        offload.end = base.nanos_at(end).max(offload.begin + STEP);
+        let first = posts.partition_point(|post| (post.tid, post.time) < (tid, start));
+        for post in posts[first..].iter_mut().take_while(|it| (it.tid, it.time) <= (tid, end)) {
+            post.at = post.at.max(offload.begin + STEP);
+            offload.end = offload.end.max(post.at + STEP);
+        }
+        free = (tid, offload.end + STEP);
     }
 }

@@ -4,6 +4,7 @@ mod async_span;
 mod flame_chart;
 mod layout;
 mod observations;
+mod offloads;
 #[cfg(feature = "__command")]
 pub(crate) mod watched;
 
@@ -65,6 +66,7 @@ pub(crate) fn for_each_event(recordings: &[Recording], sink: Sink<'_>) -> io::Re
         (0..track.slices.len()).try_for_each(|index| writer.slice(track, index))?;
     }
     for (track, index) in tracks.iter().zip(0..) {
+        track.offloads.iter().try_for_each(|offload| writer.offload(track, offload))?;
         let name = names::of_loop(track.recording);
         writer.flame_chart(index, &name, &track.recording.observations().samples, base)?;
     }
@@ -106,7 +108,12 @@ impl Writer<'_> {
         let posts = tracks.iter().flat_map(|track| &track.slices).filter_map(|slice| slice.post);
         let mut posters: BTreeSet<u32> = posts.map(|post| post.tid).collect();
         posters.retain(|&tid| tracks.iter().all(|track| track.tid != tid));
-        for (tid, name) in posters.into_iter().filter_map(|it| Some((it, names::of_thread(it)?))) {
+        // A worker may have ended by now, and its name with it.
+        let workers: BTreeSet<u32> =
+            tracks.iter().flat_map(|track| &track.offloads).map(|it| it.tid).collect();
+        let posters =
+            posters.difference(&workers).filter_map(|&it| Some((it, names::of_thread(it)?)));
+        for (tid, name) in posters.chain(workers.iter().map(|&it| (it, "worker".to_owned()))) {
             self.metadata(tid, metadata::THREAD_NAME, named(name))?;
         }
         Ok(())
@@ -145,17 +152,26 @@ impl Writer<'_> {
         (self.sink)(&Event { dur: Some(dur), args: Some(args), ..event })?;
 
         let Some(post) = slice.post else { return Ok(()) };
-        // An arrow joins two slices, so the post needs one of its own.
         let earlier_us = Micros::clipped(post.time, track.clip(post.time));
         let args = Args { origin: Some(origin), earlier_us, ..Args::default() };
-        let name = format!("post {kind}");
-        let marker = self.event(Phase::Complete, post.tid, category::POST, &name, post.at);
+        self.arrow(&format!("post {kind}"), args, (post.tid, post.at), (track.tid, slice.begin))
+    }
+
+    /// Each end is a thread and a time. An arrow joins two slices, so its tail gets one of its own.
+    fn arrow(
+        &mut self,
+        name: &str,
+        args: Args<'_>,
+        from: (u32, u64),
+        to: (u32, u64),
+    ) -> io::Result<()> {
+        let marker = self.event(Phase::Complete, from.0, category::POST, name, from.1);
         (self.sink)(&Event { dur: Some(Micros(0.0)), args: Some(args), ..marker })?;
 
         let id = Some(self.next_id());
-        let tail = self.event(Phase::FlowStart, post.tid, category::POST, "post", post.at);
+        let tail = self.event(Phase::FlowStart, from.0, category::POST, "post", from.1);
         (self.sink)(&Event { id, ..tail })?;
-        let head = self.event(Phase::FlowEnd, track.tid, category::POST, "post", slice.begin);
+        let head = self.event(Phase::FlowEnd, to.0, category::POST, "post", to.1);
         (self.sink)(&Event { id, bp: Some(BindingPoint::Enclosing), ..head })
     }
 

@@ -9,6 +9,9 @@ mod linux;
 #[cfg(not(any(target_os = "linux", target_os = "android")))]
 mod unsupported;
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 pub use error::ReserveError;
 #[cfg(any(target_os = "linux", target_os = "android"))]
 use linux as system;
@@ -25,15 +28,21 @@ impl Tid {
     pub fn current() -> Self {
         Self(system::current_thread())
     }
+
+    /// Whether it sleeps, or waits for a disk, at this moment. `None` if the system does not tell.
+    pub fn is_blocked(self) -> Option<bool> {
+        system::is_blocked(self.0)
+    }
 }
 
 /// What a guard asks for its thread.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
+#[cfg_attr(not(any(target_os = "linux", target_os = "android")), expect(dead_code))]
 enum Role {
     /// All other threads keep off the core.
     Owner,
-    /// It keeps off the core, for the sake of this other thread.
-    MakesWayFor(Tid),
+    /// It keeps off the core, for the sake of this other thread, while the flag is set.
+    MakesWayFor(Tid, Arc<AtomicBool>),
     Exempt,
 }
 
@@ -63,18 +72,25 @@ impl ReservedCore {
 /// Keeps the calling thread alone off the core that [`reserve_core`] would choose for `thread`,
 /// whenever a scene is open on the real stage.
 pub fn make_way_for(thread: Tid) -> Result<MakingWay, ReserveError> {
-    system::claim(Tid::current(), Role::MakesWayFor(thread)).map(MakingWay)
+    let is_enabled = Arc::new(AtomicBool::new(true));
+    let claim = system::claim(Tid::current(), Role::MakesWayFor(thread, is_enabled.clone()))?;
+    Ok(MakingWay { claim, is_enabled })
 }
 
 /// The guard from [`make_way_for`].
 #[derive(Debug)]
-#[must_use = "the thread may use every core again when this is dropped; `detach` keeps it off"]
-pub struct MakingWay(system::Claim);
+#[must_use = "the thread may use every core again when this is dropped"]
+pub struct MakingWay {
+    claim: system::Claim,
+    is_enabled: Arc<AtomicBool>,
+}
 
 impl MakingWay {
-    /// Gives up the guard, and makes way for as long as the thread lives.
-    pub fn detach(self) {
-        self.0.detach();
+    /// Suspends it, or resumes it. This takes no lock, and another thread acts on it a moment later.
+    pub fn set_enabled(&self, is_enabled: bool) {
+        if self.is_enabled.swap(is_enabled, Ordering::Relaxed) != is_enabled {
+            self.claim.ask_for_sweep();
+        }
     }
 }
 

@@ -7,6 +7,8 @@ pub(super) enum Claim {}
 
 impl Claim {
     pub(super) fn detach(self) {}
+
+    pub(super) fn ask_for_sweep(&self) {}
 }
 
 pub(super) fn claim(_: Tid, _: Role) -> Result<Claim, ReserveError> {
@@ -15,6 +17,10 @@ pub(super) fn claim(_: Tid, _: Role) -> Result<Claim, ReserveError> {
 
 pub(super) fn current_thread() -> i32 {
     0
+}
+
+pub(super) fn is_blocked(_: i32) -> Option<bool> {
+    None
 }
 
 pub(super) fn is_reserved_for_another() -> bool {

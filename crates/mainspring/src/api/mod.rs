@@ -8,7 +8,10 @@ pub(crate) mod host;
 pub(crate) mod items;
 mod latest;
 pub(crate) mod loop_thread;
+pub mod pool;
 pub(crate) mod poster;
+#[cfg(unix)]
+pub mod process;
 pub mod record;
 pub(crate) mod run_loop;
 pub(crate) mod sender;

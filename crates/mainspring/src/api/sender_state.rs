@@ -64,8 +64,10 @@ impl<M> SenderState<M> {
     }
 
     /// Admits a message, waiting for as long as the handler is merely full.
+    #[track_caller]
     pub(crate) fn wait_for_capacity(&self) -> Result<(), Refusal> {
         let Some(capacity) = &self.capacity else { return self.check_open() };
+        let _listed = self.handle.0.journal.note_waiting_sender(self.handle.0.clock.stage().now());
         self.handle.0.capacity_waiters.wait(capacity, || self.admit())
     }
 

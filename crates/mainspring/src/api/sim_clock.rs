@@ -4,18 +4,21 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::panic::Location;
 use std::rc::{Rc, Weak};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::run_loop::RunLoop;
 use crate::backend::{Simulated, Timeline};
 use crate::base::{Error, nanos};
 use crate::engine::Engine;
+use crate::workers::{Pool, Simulation};
 
 impl<S: 'static> RunLoop<S> {
     /// Makes this thread's loop on a simulated clock, with a stage of its own.
     ///
     /// It is the same engine. Where it would sleep, it polls its real descriptors without blocking,
-    /// and then the clock jumps. It never waits for another thread.
+    /// and then the clock jumps. It waits for no thread but those of its [pool](crate::pool), which
+    /// is simulated too.
     ///
     /// # Errors
     /// As for [`RunLoop::new`].
@@ -23,7 +26,10 @@ impl<S: 'static> RunLoop<S> {
         let timeline = Rc::new(Timeline::new());
         let backend = Simulated::new(timeline.clone())?;
         let engine = Engine::install(timeline.stage().clone(), Box::new(backend))?;
-        let clock = SimClock { timeline, engine: Rc::downgrade(&engine), state: PhantomData };
+        let journal = engine.shared.journal.clone();
+        let pool = timeline.add_threads(|stage, clock| Simulation::new(stage, clock, journal));
+        _ = engine.shared.pool.set(Pool::simulated(pool.clone()));
+        let clock = SimClock { timeline, pool, engine: Rc::downgrade(&engine), state: PhantomData };
         Ok((Self::over(engine), clock))
     }
 }
@@ -44,6 +50,7 @@ impl<S: 'static> RunLoop<S> {
 /// ```
 pub struct SimClock<S> {
     timeline: Rc<Timeline>,
+    pool: Arc<Simulation>,
     engine: Weak<Engine>,
     state: PhantomData<fn(&mut S)>,
 }
@@ -66,6 +73,12 @@ impl<S: 'static> SimClock<S> {
         self.timeline.set_memory(bytes);
     }
 
+    /// Chooses the order in which [offloads](crate::pool) and the loop take turns from now on. One
+    /// seed always gives one order. The default is 0.
+    pub fn set_seed(&self, seed: u64) {
+        self.pool.set_seed(seed);
+    }
+
     /// Performs `action` when the clock reaches `time`, in a sleep or in [`SimClock::advance`], and
     /// before any deadline of that same time.
     ///
@@ -86,7 +99,12 @@ impl<S: 'static> SimClock<S> {
 
 impl<S> Clone for SimClock<S> {
     fn clone(&self) -> Self {
-        Self { timeline: self.timeline.clone(), engine: self.engine.clone(), state: PhantomData }
+        Self {
+            timeline: self.timeline.clone(),
+            pool: self.pool.clone(),
+            engine: self.engine.clone(),
+            state: PhantomData,
+        }
     }
 }
 

@@ -17,7 +17,7 @@ mod simulated;
 mod streams;
 mod system;
 
-pub(crate) use simulated::{Simulated, Timeline};
+pub(crate) use simulated::{Simulated, SimulatedThreads, Timeline};
 pub(crate) use streams::{Nonblocking, shut_down_writing};
 pub(crate) use system::System;
 

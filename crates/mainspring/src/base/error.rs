@@ -34,6 +34,8 @@ pub enum Error {
     /// The task or call was dropped before it had a result: it was cancelled or panicked, or its
     /// loop quit or is gone.
     Cancelled,
+    /// An [offload](crate::pool) panicked, with this message.
+    Panicked(String),
     /// A [`timeout`](crate::task::timeout) passed.
     TimedOut,
     /// A loop's own thread tried to block until that loop had done something.
@@ -78,6 +80,7 @@ impl fmt::Display for Error {
             ),
             Self::EndlessSleep => f.write_str("the simulated loop would sleep for ever"),
             Self::Cancelled => f.write_str("the task or call was dropped before it had a result"),
+            Self::Panicked(message) => write!(f, "the offload panicked: {message}"),
             Self::TimedOut => f.write_str("the time limit passed"),
             Self::WouldDeadlock => f.write_str("a loop's own thread cannot block to wait for it"),
             Self::Unsupported => f.write_str("this loop's backend cannot be watched in that way"),
@@ -141,6 +144,8 @@ pub enum Refusal {
     /// [`Handle::post_local`](crate::Handle::post_local) was called on another thread than the
     /// loop's.
     OtherThread,
+    /// The [stream](crate::pool::Outlet) has been cancelled.
+    Cancelled,
 }
 
 impl fmt::Display for Refusal {
@@ -152,6 +157,7 @@ impl fmt::Display for Refusal {
             Self::HandlerGone { origin } => {
                 write!(f, "the handler made at {origin} was dropped; keep it or detach it")
             }
+            Self::Cancelled => f.write_str("the stream has been cancelled"),
             Self::OtherThread => f.write_str("the loop is on another thread"),
         }
     }

@@ -28,6 +28,7 @@ use crate::state::{
     Host, Housekeeping, Jobs, Monitor, Poller, Registry, Role, Runs, Schedule, Tasks,
 };
 use crate::storage::Store;
+use crate::workers::Pool;
 
 thread_local! {
     // With no destructor, it outlasts the thread-locals whose destructors may run the loop.
@@ -48,6 +49,16 @@ pub(crate) struct Engine {
     pub(crate) monitor: Monitor,
     pub(crate) runs: Runs,
     _mark: LoopThreadMark,
+    /// Dropped last, since an offload may be waiting for a message or a task to be dropped.
+    _pool: PoolOwner,
+}
+
+struct PoolOwner(Arc<Shared>);
+
+impl Drop for PoolOwner {
+    fn drop(&mut self) {
+        self.0.pool.get().into_iter().for_each(Pool::shut_down);
+    }
 }
 
 impl Engine {
@@ -69,6 +80,7 @@ impl Engine {
             poller: Poller::new(backend),
             monitor: Monitor::new(shared.clone()),
             runs: Runs::new(),
+            _pool: PoolOwner(shared.clone()),
             shared,
             _mark: LoopThreadMark::new(),
         });

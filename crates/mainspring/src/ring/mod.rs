@@ -4,6 +4,7 @@
 mod buffer;
 mod contexts;
 mod history;
+mod offloads;
 mod origin_cell;
 mod record;
 mod seqlock;
@@ -12,6 +13,8 @@ mod tracker;
 
 pub(crate) use buffer::{MAX_NESTING, Ring, RingWriter};
 pub(crate) use history::History;
+pub(crate) use offloads::{OffloadJournal, OffloadLog};
+pub use offloads::{OffloadRecord, OffloadState, WaitingSender};
 pub(crate) use record::Detail;
 pub use record::{Cause, Kind, Record, Via};
 pub use snapshot::{Pending, Reason, Snapshot};

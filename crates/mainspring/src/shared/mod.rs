@@ -7,7 +7,8 @@ mod reservation;
 mod signal;
 
 use std::panic::Location;
-use std::sync::{Arc, Weak};
+use std::sync::atomic::fence;
+use std::sync::{Arc, OnceLock, Weak};
 
 use mainspring_scene::is_loop_thread;
 
@@ -18,7 +19,9 @@ use crate::base::sync::{
 use crate::base::{
     CauseInfo, Clock, Error, HandlerId, Label, Lane, Place, Process, Refusal, SendError, Time,
 };
+use crate::ring::OffloadJournal;
 use crate::storage::{Claim, Inbox, SendInfo, SendPayload, Ticket};
+use crate::workers::Pool;
 
 pub(crate) use capacity::{Capacity, CapacityWaiters};
 pub(crate) use command::{Command, Predicate, Wakeup};
@@ -31,6 +34,9 @@ pub(crate) struct Shared {
     pub(crate) clock: Clock,
     pub(crate) control: Padded<Control>,
     pub(crate) capacity_waiters: CapacityWaiters,
+    /// A real loop's is made for its first offload.
+    pub(crate) pool: OnceLock<Pool>,
+    pub(crate) journal: Arc<OffloadJournal>,
     thread: thread::ThreadId,
     process: Process,
     inbox: Arc<Inbox>,
@@ -60,6 +66,8 @@ impl Shared {
             clock,
             control: Padded(Control::new()),
             capacity_waiters: CapacityWaiters::default(),
+            pool: OnceLock::new(),
+            journal: Arc::new(OffloadJournal::new()),
             thread: thread::current().id(),
             process: Process::current(),
             inbox,
@@ -249,7 +257,22 @@ impl Shared {
             self.control.ask_for_drain();
             self.notify();
             self.capacity_waiters.wake_all();
+            fence(Ordering::SeqCst);
+            self.pool.get().into_iter().for_each(Pool::close);
         }
+    }
+
+    /// For the loop's thread, unless the pool exists already.
+    pub(crate) fn pool(&self) -> &Pool {
+        self.pool.get().unwrap_or_else(|| {
+            let pool = self.pool.get_or_init(|| Pool::real(self.journal.clone()));
+            // With the fence in `quit`: that sees the pool, or this sees the closed inbox.
+            fence(Ordering::SeqCst);
+            if self.check_open().is_err() {
+                pool.close();
+            }
+            pool
+        })
     }
 
     /// Whether the loop lives on this thread. It holds even in the thread's last destructors.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::task::{Wake, Waker};
 
 use slab::Slab;
 
@@ -69,15 +70,29 @@ impl Signal {
 
     fn raise_with(&self, wakeup: Wakeup) {
         self.0.level.fetch_max(wakeup as u32, Ordering::AcqRel);
-        for (_, subscriber) in self.0.subscribers.lock().iter() {
-            // At most one command is on its way, however long a loop takes to look.
-            if !subscriber.is_command_sent.swap(true, Ordering::AcqRel) {
-                subscriber.shared.command(Wakeup::Quiet, Command::Signal(subscriber.source));
-            }
-            if wakeup == Wakeup::Waking {
-                subscriber.shared.notify();
-            }
+        self.0.subscribers.lock().iter().for_each(|(_, subscriber)| subscriber.tell(wakeup));
+    }
+}
+
+impl Subscriber {
+    fn tell(&self, wakeup: Wakeup) {
+        // At most one command is on its way, however long a loop takes to look.
+        if !self.is_command_sent.swap(true, Ordering::AcqRel) {
+            self.shared.command(Wakeup::Quiet, Command::Signal(self.source));
         }
+        if wakeup == Wakeup::Waking {
+            self.shared.notify();
+        }
+    }
+}
+
+/// Raises a signal that has one source. It takes no lock, so the loop never waits for its thread.
+struct SourceWaker(Arc<Flag>, Subscriber);
+
+impl Wake for SourceWaker {
+    fn wake(self: Arc<Self>) {
+        self.0.level.fetch_max(Wakeup::Waking as u32, Ordering::AcqRel);
+        self.1.tell(Wakeup::Waking);
     }
 }
 
@@ -105,6 +120,12 @@ impl Subscription {
             Subscriber { shared, source, is_command_sent: self.is_command_sent.clone() };
         self.key = Some(self.flag.subscribers.lock().insert(subscriber));
         self.is_raised(Wakeup::Quiet)
+    }
+
+    /// In place of [`start`](Self::start): makes a waker that raises the signal, given the source's key.
+    pub(crate) fn waker(&self, shared: Arc<Shared>) -> impl FnOnce(ItemKey) -> Waker + use<> {
+        let (flag, is_command_sent) = (self.flag.clone(), self.is_command_sent.clone());
+        |source| Arc::new(SourceWaker(flag, Subscriber { shared, source, is_command_sent })).into()
     }
 
     /// Notes that the command has arrived. A raise since it was sent has sent none of its own, and

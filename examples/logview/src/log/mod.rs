@@ -15,6 +15,12 @@ use std::sync::Arc;
 pub use self::index::LineIndex;
 pub use self::input::Input;
 
+/// How many bytes an offload reads before it reports, and looks whether it is still wanted.
+pub const CHUNK: usize = 256 * 1024;
+
+/// How many chunks an offload may be ahead of the main thread.
+pub const BACKLOG: usize = 16;
+
 /// The part of a log that has been indexed so far.
 pub struct Log {
     pub file: Arc<File>,

@@ -1,4 +1,4 @@
-//! The worker that reads a log a chunk at a time, and then follows it.
+//! The offload that reads a log a chunk at a time, and then follows it.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -7,11 +7,12 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use mainspring::pool::Outlet;
 
+use super::CHUNK;
 use super::index::Chunk;
 use super::input::Feed;
 use super::watch::Watch;
-use crate::worker::CHUNK;
 
 /// How many of the bytes last read are compared with the file, to see whether it was rewritten.
 const TAIL: usize = 1024;
@@ -63,6 +64,17 @@ impl Reader {
         };
         let (tail, buffer) = (Vec::new(), vec![0; CHUNK]);
         Self { file, stream, watch, state: State::Reading, offset: 0, tail, buffer }
+    }
+
+    /// Sends each update, until there is none or nobody wants it.
+    pub fn run(mut self, outlet: &mut Outlet<'_, Update>) {
+        loop {
+            let may_wait = self.stream.is_some() || matches!(self.state, State::CaughtUp);
+            let next = if may_wait { outlet.wait(|| self.next()) } else { self.next() };
+            if next.is_none_or(|update| outlet.send(update).is_err()) {
+                return;
+            }
+        }
     }
 
     fn step(&mut self) -> Result<Option<Update>> {

@@ -1,4 +1,4 @@
-//! Searching: a worker finds the matching lines, and the main thread moves between them.
+//! Searching: an offload finds the matching lines, and the main thread moves between them.
 
 mod hits;
 mod pattern;
@@ -8,42 +8,39 @@ mod searcher;
 use std::io;
 use std::sync::{Arc, mpsc};
 
-use anyhow::Result;
-use mainspring::{Handler, RunLoop};
+use mainspring::RunLoop;
+use mainspring::pool::{Offload, Streamed};
 use mainspring_heap::drop_later;
 
 pub use self::hits::{Hits, Seek};
 pub use self::pattern::{Pattern, Syntax};
 pub use self::searcher::Batch;
 use self::searcher::Searcher;
-use crate::log::Log;
-use crate::pacing::SEARCHING;
-use crate::worker;
+use crate::log::{BACKLOG, Log};
 
 /// A running search. Dropping it cancels it.
 pub struct Search {
     pub pattern: Pattern,
     pub hits: Hits,
     growth: mpsc::Sender<u64>,
-    /// Each search has a handler of its own, which takes its pending batches with it when it
-    /// drops. So the hits of an old search can never reach a new one.
-    _batches: Handler<io::Result<Batch>>,
+    /// Its pending batches go with it, so the hits of an old search can never reach a new one.
+    pub offload: Offload,
 }
 
 impl Search {
-    /// Starts a worker on `log`. Its batches go to `on_batch`, and an error is its last word.
+    /// Starts to search `log`. It ends by itself only with an error.
     pub fn start<S: 'static>(
         main: &RunLoop<S>,
         log: &Log,
         pattern: Pattern,
-        on_batch: impl Fn(&mut S, &RunLoop<S>, io::Result<Batch>) + 'static,
-    ) -> Result<Self> {
+        on_batches: impl FnMut(&mut S, &RunLoop<S>, Streamed<Batch, io::Result<()>>) + 'static,
+    ) -> Self {
         let (growth, grown) = mpsc::channel();
         let searcher = Searcher::new(Arc::clone(&log.file), pattern.clone(), grown);
-        let batches = worker::stream(main, SEARCHING, searcher, on_batch)?;
-        let search = Self { pattern, hits: Hits::default(), growth, _batches: batches };
+        let offload = main.offload_stream(BACKLOG, |outlet| searcher.run(outlet), on_batches);
+        let search = Self { pattern, hits: Hits::default(), growth, offload };
         search.extend_to(log.index.bytes());
-        Ok(search)
+        search
     }
 
     /// Cancels the search, and leaves its hits, which may be millions, for the heap daemon to free.

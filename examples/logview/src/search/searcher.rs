@@ -1,4 +1,4 @@
-//! The worker that searches a log a chunk at a time, keeping up as it grows.
+//! The offload that searches a log a chunk at a time, keeping up as it grows.
 
 use std::fs::File;
 use std::io;
@@ -6,9 +6,11 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
+use mainspring::pool::Outlet;
+
 use super::Pattern;
 use super::scanner::Scanner;
-use crate::worker::CHUNK;
+use crate::log::CHUNK;
 
 /// What the searcher found in one chunk.
 #[derive(Debug)]
@@ -21,7 +23,7 @@ pub struct Batch {
     pub searched: u64,
 }
 
-/// The batches of one search. `next` reads at most one chunk, and waits while none is left.
+/// One search.
 pub struct Searcher {
     file: Arc<File>,
     scanner: Scanner,
@@ -29,19 +31,25 @@ pub struct Searcher {
     indexed: u64,
     growth: Receiver<u64>,
     buffer: Vec<u8>,
-    failed: bool,
 }
 
 impl Searcher {
     /// Searches as far into `file` as `growth` says it is indexed, until that channel closes.
     pub fn new(file: Arc<File>, pattern: Pattern, growth: Receiver<u64>) -> Self {
-        Self {
-            file,
-            scanner: Scanner::new(pattern),
-            indexed: 0,
-            growth,
-            buffer: vec![0; CHUNK],
-            failed: false,
+        Self { file, scanner: Scanner::new(pattern), indexed: 0, growth, buffer: vec![0; CHUNK] }
+    }
+
+    /// Sends a batch for each chunk, and waits while none is left, until the search is dropped.
+    pub fn run(mut self, outlet: &mut Outlet<'_, Batch>) -> io::Result<()> {
+        loop {
+            while self.scanner.offset() == self.indexed {
+                let Ok(indexed) = outlet.wait(|| self.growth.recv()) else { return Ok(()) };
+                self.indexed = indexed;
+            }
+            self.indexed = self.growth.try_iter().last().unwrap_or(self.indexed);
+            if outlet.send(self.search_chunk()?).is_err() {
+                return Ok(());
+            }
         }
     }
 
@@ -59,21 +67,6 @@ impl Searcher {
     }
 }
 
-impl Iterator for Searcher {
-    type Item = io::Result<Batch>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        if self.failed {
-            return None;
-        }
-        while self.scanner.offset() == self.indexed {
-            self.indexed = self.growth.recv().ok()?;
-        }
-        self.indexed = self.growth.try_iter().last().unwrap_or(self.indexed);
-        Some(self.search_chunk().inspect_err(|_| self.failed = true))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::sync::mpsc;
@@ -83,12 +76,11 @@ mod tests {
     use crate::search::Syntax;
 
     #[test]
-    fn a_file_that_shrinks_ends_the_search_with_one_error() {
-        let (growth, grown) = mpsc::channel();
-        growth.send(100).unwrap();
+    fn a_file_that_shrinks_is_an_error() {
+        let (_, grown) = mpsc::channel();
         let pattern = Pattern::new(b"x", Syntax::Plain).unwrap();
-        let searcher = Searcher::new(Log::of(b"short").file, pattern, grown);
-        let errors: Vec<_> = searcher.map(|batch| batch.unwrap_err().to_string()).collect();
-        assert_eq!(errors, ["the file was truncated"]);
+        let mut searcher = Searcher::new(Log::of(b"short").file, pattern, grown);
+        searcher.indexed = 100;
+        assert_eq!(searcher.search_chunk().unwrap_err().to_string(), "the file was truncated");
     }
 }

@@ -21,7 +21,7 @@ use crate::flood;
 use crate::viewer::{self, FRAME_RATE, Host, Request, Setup, Viewer};
 
 /// The help's private mode. Keys, signals and frames are in it and messages are not, so the log
-/// stands still behind the help, and the workers wait once their handlers are full.
+/// stands still behind the help, and the offloads wait once their batches are full.
 const HELP: Mode = Mode::new("logview.help");
 
 const SIGNALS: [i32; 7] = [SIGWINCH, SIGTSTP, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM];
@@ -57,7 +57,7 @@ pub fn run(tty: File, setup: Setup, flood: u64, diagnostics: Diagnostics) -> Res
     frames.add_mode(HELP);
 
     let mut state = Interactive {
-        viewer: Viewer::new(&main, frames, setup)?,
+        viewer: Viewer::new(&main, frames, setup),
         screen: Screen::new().context("cannot set up the terminal")?,
         keyboard: Keyboard::default(),
         trace,

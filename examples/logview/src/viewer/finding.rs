@@ -3,6 +3,7 @@
 use std::io;
 use std::time::Duration;
 
+use mainspring::pool::Streamed;
 use mainspring::{RunLoop, When};
 
 use super::controls::Prompt;
@@ -45,10 +46,8 @@ impl Viewer {
 
     pub(super) fn start_search<S: Host>(&mut self, main: &RunLoop<S>, pattern: Pattern) {
         self.end_search();
-        match Search::start(main, &self.log, pattern, |host, _, it| host.viewer().on_batch(it)) {
-            Ok(search) => self.search = Some(search),
-            Err(error) => self.failure = Some(error),
-        }
+        let on_batches = |host: &mut S, _: &_, batches| host.viewer().on_batches(batches);
+        self.search = Some(Search::start(main, &self.log, pattern, on_batches));
     }
 
     pub(super) fn end_search(&mut self) {
@@ -96,13 +95,14 @@ impl Viewer {
         }
     }
 
-    fn on_batch(&mut self, batch: io::Result<Batch>) {
-        match (batch, &mut self.search) {
-            (Ok(batch), Some(search)) => search.hits.append(batch),
-            (Ok(_), None) => {}
-            (Err(error), _) => {
-                let context = format!("cannot search {}", self.name);
-                self.failure = Some(anyhow::Error::new(error).context(context));
+    fn on_batches(&mut self, batches: Streamed<Batch, io::Result<()>>) {
+        let Some(search) = &mut self.search else { return };
+        match batches {
+            Streamed::Items(batches) => batches.into_iter().for_each(|it| search.hits.append(it)),
+            Streamed::End(end) => {
+                if let Err(error) = end.map_err(anyhow::Error::from).and_then(|it| Ok(it?)) {
+                    self.failure = Some(error.context(format!("cannot search {}", self.name)));
+                }
             }
         }
         self.pursue_seek();

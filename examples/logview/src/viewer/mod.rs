@@ -1,4 +1,4 @@
-//! The viewer: what is shown, and how the workers' news and the user's keys change it.
+//! The viewer: what is shown, and how the offloads' news and the user's keys change it.
 
 mod controls;
 mod draw;
@@ -13,7 +13,7 @@ mod viewport;
 use std::mem;
 use std::sync::Arc;
 
-use anyhow::Result;
+use mainspring::pool::{Offload, Streamed};
 use mainspring::{Frames, Handler, Hz, RunLoop};
 use mainspring_heap::drop_later;
 
@@ -22,10 +22,9 @@ pub use self::controls::Request;
 pub use self::draw::draw_help;
 use self::viewport::Viewport;
 use crate::log::reader::{Reader, Restart, Update};
-use crate::log::{Input, Log};
-use crate::pacing::{INDEXING, Scenes};
+use crate::log::{BACKLOG, Input, Log};
+use crate::scenes::Scenes;
 use crate::search::{Pattern, Search, Seek, Syntax};
-use crate::worker;
 
 pub const FRAME_RATE: Hz = Hz(120);
 
@@ -57,14 +56,14 @@ pub struct Viewer {
     current_hit: Option<u64>,
     /// Shown until the next key.
     notice: Option<String>,
-    /// Why a worker gave up.
+    /// Why an offload gave up.
     failure: Option<anyhow::Error>,
     frames: Frames,
     scenes: Scenes,
     /// Told when the user has stopped typing a search.
     typing_paused: Handler<()>,
     asked_to_search: Handler<Pattern>,
-    _updates: Handler<Update>,
+    reading: Offload,
 }
 
 /// How far the reader has got.
@@ -77,13 +76,23 @@ enum Progress {
 
 impl Viewer {
     /// Starts reading the log, and requests the first of `frames`.
-    pub fn new<S: Host>(main: &RunLoop<S>, frames: Frames, setup: Setup) -> Result<Self> {
+    pub fn new<S: Host>(main: &RunLoop<S>, frames: Frames, setup: Setup) -> Self {
         let Input { name, file, feed } = setup.input;
         let scenes = Scenes::launch(main.stage());
         let reader = Reader::new(Arc::clone(&file), feed);
-        let updates = worker::stream(main, INDEXING, reader, |host, main, update| {
-            host.viewer().on_update(main, update);
-        })?;
+        let reading = main.offload_stream(
+            BACKLOG,
+            |outlet| reader.run(outlet),
+            |host, main, updates| match updates {
+                Streamed::Items(all) => {
+                    all.into_iter().for_each(|it| host.viewer().on_update(main, it))
+                }
+                Streamed::End(Ok(())) => {}
+                Streamed::End(Err(error)) => {
+                    host.viewer().on_update(main, Update::Failed(error.into()))
+                }
+            },
+        );
 
         let mut viewer = Self {
             name,
@@ -102,7 +111,7 @@ impl Viewer {
             typing_paused: main.handler(|host, main, ()| host.viewer().search_as_typed(main)),
             asked_to_search: main
                 .handler(|host, main, it| host.viewer().search_from_start(main, it)),
-            _updates: updates,
+            reading,
         };
         if let Some(pattern) = setup.pattern {
             viewer.search_from_start(main, pattern);
@@ -112,7 +121,7 @@ impl Viewer {
             viewer.viewport.follow();
         }
         viewer.on_change();
-        Ok(viewer)
+        viewer
     }
 
     pub fn request_frame(&self) {
@@ -149,10 +158,11 @@ impl Viewer {
         self.on_change();
     }
 
-    /// Requests a frame, and hurries the workers whose results the user is now waiting for.
+    /// Requests a frame, and hurries the offloads whose results the user is now waiting for.
     fn on_change(&mut self) {
         let awaits_hit = self.seek.is_some();
-        self.scenes.hurry(awaits_hit || self.shows_last_line(), awaits_hit);
+        self.reading.set_urgent(awaits_hit || self.shows_last_line());
+        self.search.iter().for_each(|search| search.offload.set_urgent(awaits_hit));
         self.request_frame();
     }
 

@@ -1,4 +1,4 @@
-//! The viewer on the simulated clock. Its workers are real threads, so tests wait for them.
+//! The viewer on the simulated clock. Its offloads are simulated too, but for their waits on real files.
 
 mod scenes;
 
@@ -62,7 +62,7 @@ impl Rig {
             state.screen = render(&mut state.viewer, 100, 10);
             state.frames += 1;
         });
-        let mut viewer = Viewer::new(&main, frames.unwrap(), setup).unwrap();
+        let mut viewer = Viewer::new(&main, frames.unwrap(), setup);
         viewer.fit(Size::new(100, 10));
         Self { main, state: State { viewer, screen: String::new(), frames: 0 } }
     }
@@ -79,7 +79,7 @@ impl Rig {
         assert!(!end.is_active());
     }
 
-    /// Lets the workers get on, and then draws the result.
+    /// Lets the offloads get on, and then draws the result.
     fn wait_until(&mut self, done: impl Fn(&Viewer) -> bool) {
         let deadline = Instant::now() + Duration::from_secs(60);
         while !done(&self.state.viewer) {

@@ -265,3 +265,25 @@ fn names_from_a_program_stay_text() {
         assert!(!(text + &json).contains(['\x1b', '\u{9b}', '\u{202e}']));
     }
 }
+
+#[test]
+fn a_dump_lists_offloads_and_the_senders_that_wait_for_room() {
+    let program = Program::spawn(|| {
+        // The simulated pool has four cores, and here stands still once the callback pauses.
+        let (main, clock) = RunLoop::<()>::simulated().unwrap();
+        let _inspector = Inspector::start(&main).unwrap();
+        let _stream = main.offload_stream(1, |out| while out.send(()).is_ok() {}, |_, _, _| {});
+        let _busy = [(); 6].map(|()| main.offload(|it| it.simulate_work(HOUR), |_, _, _| {}));
+        clock.advance(Duration::from_secs(1));
+        mark("stuck", pause)();
+    });
+    program.wait_for("stuck");
+    let text = program.ask("dump", &["--timeout=1"]).success();
+    for words in
+        ["running: 4 offloads", "waiting: 1 offload", "queued: 2 offloads", "for room to send"]
+    {
+        assert!(text.contains(&format!("{words} from {}", file!())), "no {words}:\n{text}");
+    }
+    let dump = &program.json("dump", &["--timeout=1"])["loops"][0];
+    assert_eq!([&dump["offloads"][0]["age_ms"], &dump["senders"][0]["age_ms"]], [1000.0; 2]);
+}

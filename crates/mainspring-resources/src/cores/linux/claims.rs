@@ -1,6 +1,7 @@
 //! What the guards ask for, and so which threads belong behind the fence.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
 
 use super::procfs;
 use crate::cores::{Role, Tid};
@@ -24,18 +25,20 @@ impl Claims {
 
     /// A detached claim ends with its thread.
     pub(super) fn forget_ended_threads(&mut self) {
-        self.by_id.retain(|_, (thread, _)| procfs::is_own_thread(*thread));
+        self.by_id.retain(|_, (thread, role)| {
+            matches!(role, Role::MakesWayFor(..)) || procfs::is_own_thread(*thread)
+        });
     }
 
     /// The thread of the oldest reservation.
     pub(super) fn owner(&self) -> Option<i32> {
-        self.by_id.values().find(|(_, role)| *role == Role::Owner).map(|(thread, _)| *thread)
+        self.by_id.values().find(|(_, role)| matches!(role, Role::Owner)).map(|(thread, _)| *thread)
     }
 
     /// The threads that a core is kept for, with an owner first.
     pub(super) fn beneficiaries(&self) -> impl Iterator<Item = i32> {
         let others = self.by_id.values().filter_map(|(_, role)| match role {
-            Role::MakesWayFor(Tid(thread)) => Some(*thread),
+            Role::MakesWayFor(Tid(thread), _) => Some(*thread),
             Role::Owner | Role::Exempt => None,
         });
         self.owner().into_iter().chain(others)
@@ -44,11 +47,13 @@ impl Claims {
     /// Whether `thread` is to keep off the core during a scene.
     pub(super) fn fences(&self, thread: i32) -> bool {
         let mut is_fenced = false;
-        for &(claimant, role) in self.by_id.values() {
+        for &(claimant, ref role) in self.by_id.values() {
             match role {
                 Role::Owner | Role::Exempt if claimant == thread => return false,
                 Role::Owner => is_fenced = true,
-                Role::MakesWayFor(_) => is_fenced |= claimant == thread,
+                Role::MakesWayFor(_, is_enabled) => {
+                    is_fenced |= claimant == thread && is_enabled.load(Ordering::Relaxed);
+                }
                 Role::Exempt => {}
             }
         }

@@ -29,6 +29,8 @@ pub(super) struct Fence {
     /// What a thread is given back.
     restored: CoreSet,
     threads: BTreeMap<i32, Place>,
+    /// Whether the last sweep could not list the threads, for lack of a descriptor say.
+    pub(super) was_blind: bool,
     /// Processes that had the fence's mask before there was a fence.
     pinned_processes: BTreeSet<i32>,
 }
@@ -47,6 +49,7 @@ impl Fence {
             fenced: allowed.difference(reserved),
             restored,
             threads: procfs::own_threads()?.into_iter().map(|id| (id, Place::Free)).collect(),
+            was_blind: false,
             pinned_processes: BTreeSet::new(),
         };
         fence.pinned_processes = fence.fenced_processes().collect();
@@ -67,9 +70,9 @@ impl Fence {
 
     /// Fences the threads that are `wanted`, and frees the others. Returns those that it freed.
     pub(super) fn sweep(&mut self, wanted: impl Fn(i32) -> bool) -> Vec<i32> {
-        // With no descriptor to spare for the list, the known threads can still be freed.
-        let mut threads =
-            procfs::own_threads().unwrap_or_else(|_| self.threads.keys().copied().collect());
+        let listed = procfs::own_threads();
+        self.was_blind = listed.is_err();
+        let mut threads = listed.unwrap_or_else(|_| self.threads.keys().copied().collect());
         threads.sort_unstable();
         // A list can miss a thread while others end, so absence from it is no proof.
         self.threads
@@ -105,7 +108,7 @@ impl Fence {
         let was_active = freed.iter().any(|&id| id != this_thread && procfs::is_active(id));
         // A thread may have started another, and gone to sleep, since the list was read.
         let has_missed = !freed.is_empty() && !self.sweep(&wanted).is_empty();
-        self.release_descendants() | was_active | has_missed
+        self.release_descendants() | was_active | has_missed | self.was_blind
     }
 
     fn release_descendants(&self) -> bool {

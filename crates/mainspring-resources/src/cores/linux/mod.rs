@@ -9,7 +9,7 @@ mod procfs;
 mod sched;
 mod topology;
 
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::thread::{self, Thread};
 use std::time::Duration;
@@ -18,6 +18,7 @@ use std::{io, mem, process};
 use claims::Claims;
 use fence::Fence;
 use mainspring_scene::{Event, Stage};
+pub(super) use procfs::is_blocked;
 use sched::CoreSet;
 pub(super) use sched::current_thread;
 
@@ -31,6 +32,8 @@ const AFTER_SWEEPS: u8 = 8;
 static STATE: Mutex<Option<State>> = Mutex::new(None);
 /// [`Claims::owner`] or 0, for those who must not wait for the lock.
 static OWNER: AtomicI32 = AtomicI32::new(0);
+/// Likewise [`State::is_raised`].
+static IS_RAISED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Default)]
 struct State {
@@ -52,6 +55,7 @@ fn with_state<R>(access: impl FnOnce(&mut State) -> R) -> R {
     let state = state.get_or_insert_with(|| State { process, ..State::default() });
     let result = access(state);
     OWNER.store(state.claims.owner().unwrap_or(0), Ordering::Relaxed);
+    IS_RAISED.store(state.is_raised, Ordering::Relaxed);
     result
 }
 
@@ -64,28 +68,37 @@ pub(super) fn is_reserved_for_another() -> bool {
 pub(super) struct Claim {
     id: u64,
     process: u32,
+    keeper: Option<Thread>,
 }
 
 pub(super) fn claim(Tid(thread): Tid, role: Role) -> Result<Claim, ReserveError> {
     with_state(|state| {
-        let id = state.claims.add(thread, role);
+        let id = state.claims.add(thread, role.clone());
         // This comes first, since a new owner may be behind the fence and see a core too few.
         state.place(thread);
         let started = match role {
             Role::Owner => state.start_keeper(thread),
-            Role::MakesWayFor(Tid(other)) => state.start_keeper(other),
+            Role::MakesWayFor(Tid(other), _) => state.start_keeper(other),
             Role::Exempt => Ok(()),
         };
         if started.is_err() {
             state.claims.remove(id);
         }
-        started.map(|()| Claim { id, process: state.process })
+        started.map(|()| Claim { id, process: state.process, keeper: state.keeper.clone() })
     })
 }
 
 impl Claim {
-    pub(super) fn detach(self) {
+    /// If the fence is just going up, the change waits one period.
+    pub(super) fn ask_for_sweep(&self) {
+        if IS_RAISED.load(Ordering::Relaxed) {
+            self.keeper.iter().for_each(Thread::unpark);
+        }
+    }
+
+    pub(super) fn detach(mut self) {
         with_state(|state| state.claims.forget_ended_threads());
+        self.keeper = None;
         mem::forget(self);
     }
 }
@@ -161,7 +174,7 @@ impl State {
             // Counted down whatever is found, so that a busy program cannot keep this going.
             let left = self.sweeps_left - 1;
             self.release();
-            self.sweeps_left = left;
+            self.sweeps_left = left.max(self.fence.as_ref().is_some_and(|it| it.was_blind).into());
         }
         if !self.is_raised && self.sweeps_left == 0 {
             self.fence = None;

@@ -27,7 +27,12 @@ pub(super) fn is_descendant(process: i32) -> bool {
 
 /// Whether a thread of this process runs, could run, or is in the midst of the kernel's own work.
 pub(super) fn is_active(thread: i32) -> bool {
-    stat_field(&format!("/proc/self/task/{thread}/stat"), 0).is_some_and(|state| state != "S")
+    stat_field(&format!("/proc/self/task/{thread}/stat"), 0).is_none_or(|state| state != "S")
+}
+
+pub(in crate::cores) fn is_blocked(thread: i32) -> Option<bool> {
+    stat_field(&format!("/proc/self/task/{thread}/stat"), 0)
+        .map(|state| state == "S" || state == "D")
 }
 
 /// Counts from the field after the name, which may hold any bytes.

@@ -1,6 +1,7 @@
 //! The guards of what can be registered with a loop, each with the `RunLoop` method that makes it.
 
 mod deferred;
+pub(crate) mod delivery;
 mod descriptor;
 mod frames;
 mod idle;

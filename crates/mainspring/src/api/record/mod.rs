@@ -49,4 +49,6 @@ pub use recorder::{Recorder, Recording};
 pub use report::Report;
 pub use watchdog::Watchdog;
 
-pub use crate::ring::{Cause, Kind, Pending, Reason, Record, Snapshot, Via};
+pub use crate::ring::{
+    Cause, Kind, OffloadRecord, OffloadState, Pending, Reason, Record, Snapshot, Via, WaitingSender,
+};

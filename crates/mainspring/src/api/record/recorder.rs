@@ -12,14 +12,18 @@ use crate::api::handle::Handle;
 use crate::api::run_loop::RunLoop;
 use crate::base::{Error, MAX_RECORDS, SinkId, Time, thread_number};
 use crate::engine::Engine;
-use crate::ring::{History, Record, Ring, RingWriter, Tracker};
+use crate::ring::{
+    History, OffloadLog, OffloadRecord, Record, Ring, RingWriter, Tracker, WaitingSender,
+};
 use crate::shared::{Command, Wakeup};
+use crate::workers::Pool;
 
 impl<S: 'static> RunLoop<S> {
     /// Starts to keep the last `capacity` records, at 80 bytes each.
     ///
     /// The stage's scenes, holds and background work are kept beside them: a sixteenth as many,
-    /// within 64 and 4,096. So are the worst stalls and late frames, and on Linux how long the
+    /// within 64 and 4,096. So are a quarter as many offloads, within 64 and 16,384,
+    /// the worst stalls and late frames, and on Linux how long the
     /// thread ran and waited for a core. A loop may have several recorders.
     ///
     /// # Errors
@@ -40,6 +44,7 @@ impl<S: 'static> RunLoop<S> {
             ring,
             history: tracker.history().clone(),
             events,
+            offloads: self.engine.shared.journal.start_log((capacity / 4).clamp(64, 16_384)),
             _listener: listener,
             handle: self.handle(),
             sink: self.engine.start_monitor().attach_writer(tracker),
@@ -61,6 +66,7 @@ struct RecorderInner {
     ring: Arc<Ring>,
     history: Arc<History>,
     events: Arc<Events>,
+    offloads: Arc<OffloadLog>,
     _listener: Listener,
     handle: Handle,
     sink: SinkId,
@@ -116,6 +122,11 @@ impl Recorder {
             ended_later.into_iter().all(|record| record.id != open.id)
         };
         running.retain(is_open);
+        let shared = &self.handle().0;
+        let (open, unlisted_offloads) = shared.pool.get().map(Pool::list).unwrap_or_default();
+        let offloads =
+            self.0.offloads.read((since != Time::MIN).then(|| clock.instant_of(since)), open);
+        let waiting_senders = shared.journal.waiting_senders();
         let time = clock.stage().now();
         let (observations, worst) =
             history.read((since != Time::MIN).then(|| clock.instant_of(since)));
@@ -129,6 +140,9 @@ impl Recorder {
             events: events.ended_since(|end| clock.time_of(end) >= since),
             open_scenes,
             open_holds,
+            offloads,
+            unlisted_offloads,
+            waiting_senders,
             thread: *thread,
             thread_name: thread_name.clone(),
             time,
@@ -194,6 +208,9 @@ pub struct Recording {
     events: Vec<Event>,
     open_scenes: Vec<OpenScene>,
     open_holds: Vec<OpenHold>,
+    offloads: Vec<OffloadRecord>,
+    unlisted_offloads: usize,
+    waiting_senders: Vec<WaitingSender>,
     thread: u32,
     thread_name: Option<Arc<str>>,
     time: Instant,
@@ -255,6 +272,21 @@ impl Recording {
     /// The waiters that were held. One that passed during the read is among the events too.
     pub fn open_holds(&self) -> &[OpenHold] {
         &self.open_holds
+    }
+
+    /// The loop's [offloads](crate::pool) that have ended, are running or are queued, oldest first.
+    pub fn offloads(&self) -> &[OffloadRecord] {
+        &self.offloads
+    }
+
+    /// How many more were queued. Only the first 512 of each priority are listed.
+    pub fn unlisted_offloads(&self) -> usize {
+        self.unlisted_offloads
+    }
+
+    /// The threads that waited for room in a stream or a handler, oldest first.
+    pub fn waiting_senders(&self) -> &[WaitingSender] {
+        &self.waiting_senders
     }
 
     /// The loop's thread: on Linux and Android the kernel's id for it, and elsewhere a number that

@@ -1,26 +1,27 @@
-//! When the viewer opens scenes, and which work yields to them.
+//! When the viewer opens scenes, and which work makes way for them.
 
 use std::io::{self, BufWriter};
 use std::path::Path;
 
-use mainspring::{Gate, Run};
+use mainspring::Run;
 use mainspring_heap::Daemon;
 use terminput::{KeyModifiers, MouseEvent, MouseEventKind, ScrollDirection};
 
 use super::*;
-use crate::pacing::{LAUNCH_LIMIT, SCROLL_LIMIT, SEARCHING};
-use crate::worker::CHUNK;
+use crate::log::CHUNK;
+use crate::scenes::{LAUNCH_LIMIT, SCROLL_LIMIT};
 
 impl Rig {
     fn scenes(&self) -> Vec<String> {
         self.main.stage().open_scenes().iter().map(|scene| scene.name().to_owned()).collect()
     }
 
-    fn gates(&self) -> [Gate; 2] {
-        [INDEXING, SEARCHING].map(|kind| self.main.stage().gate(kind))
+    /// For each unfinished offload, oldest first, whether it is urgent.
+    fn urgency(&self) -> Vec<bool> {
+        self.main.record(64).unwrap().read().offloads().iter().map(|it| it.is_urgent()).collect()
     }
 
-    /// Lets the workers get on while the clock stands still, so one that is held stays held.
+    /// Lets the offloads get on while the clock stands still.
     fn freeze_until(&mut self, done: impl Fn(&Viewer) -> bool) {
         let deadline = Instant::now() + Duration::from_secs(60);
         while !done(&self.state.viewer) {
@@ -74,43 +75,24 @@ fn the_first_screen_is_indexed_at_launch_however_many_chunks_it_takes() {
 }
 
 #[test]
-fn work_beyond_the_screen_yields_to_a_scroll_and_finishes_though_it_never_ends() {
-    let pattern = Some(Pattern::new(b"line", Syntax::Plain).unwrap());
-    // More than a worker's backlog, so none can finish before the main thread has seen a chunk.
-    let mut rig = Rig::new(Setup { pattern, ..setup(&chunks(24)) });
-    let [indexing, searching] = rig.gates();
-    rig.press("j");
-    rig.freeze_until(|_| indexing.held().waiting() == 1 && searching.held().waiting() == 1);
-    assert!(rig.state.viewer.lines() < 24 * CHUNK / 8);
-
-    let deadline = Instant::now() + Duration::from_secs(60);
-    while !rig.state.viewer.is_settled() {
-        assert!(Instant::now() < deadline, "the workers are starved");
-        rig.press("j");
-        rig.pass(MILLISECOND);
-        assert!(rig.main.stage().is_in_scene());
-    }
-    assert_eq!(rig.state.viewer.matches(), 24 * CHUNK / 8);
-}
-
-#[test]
-fn a_jump_to_the_end_does_not_wait_for_a_scroll() {
-    let mut rig = Rig::new(setup(&chunks(24)));
-    let [indexing, _] = rig.gates();
-    rig.press("j");
-    rig.freeze_until(|_| indexing.held().waiting() == 1);
+fn indexing_is_urgent_only_while_the_screen_reaches_the_end_of_the_index() {
+    let (pipe, mut writer) = io::pipe().unwrap();
+    let mut rig = Rig::new(setup_for(pipe));
+    assert_eq!(rig.urgency(), [true]);
+    writer.write_all("line\n".repeat(100).as_bytes()).unwrap();
+    rig.freeze_until(|viewer| viewer.lines() == 100);
+    assert_eq!(rig.urgency(), [false]);
     rig.press("G");
-    rig.freeze_until(Viewer::is_settled);
-    assert!(rig.scenes().contains(&"scroll".to_owned()));
+    assert_eq!(rig.urgency(), [true]);
 }
 
 #[test]
-fn the_hit_that_the_user_asked_for_does_not_wait_for_a_scroll() {
-    let mut rig = Rig::new(setup(&format!("{0}needle\n{0}", chunks(4))));
+fn a_search_is_urgent_only_until_the_hit_that_the_user_asked_for() {
+    let mut rig = Rig::settled(&format!("{0}needle\n{0}", chunks(4)));
     rig.press("j/needle\r");
+    assert_eq!(rig.urgency().last(), Some(&true));
     rig.freeze_until(|viewer| viewer.current_hit.is_some());
-    let [_, searching] = rig.gates();
-    assert!(!searching.is_open(), "the rest of the search yields again");
+    assert_eq!(rig.urgency().last(), Some(&false));
 }
 
 #[test]
@@ -148,7 +130,7 @@ fn time_to_settle(log: &Path, search: Option<(&str, Syntax)>, scrolls: bool) -> 
     let setup = Setup { input, pattern, syntax: Syntax::Plain, follow: false };
 
     let start = Instant::now();
-    let viewer = Viewer::new(&main, frames.unwrap(), setup).unwrap();
+    let viewer = Viewer::new(&main, frames.unwrap(), setup);
     let mut state = State { viewer, screen: String::new(), frames: 0 };
     while !state.viewer.is_settled() {
         main.run_in(&mut state, Run::new(Mode::DEFAULT).limit(MILLISECOND)).unwrap();

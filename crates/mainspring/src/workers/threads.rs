@@ -1,0 +1,291 @@
+//! The real executor: worker threads, and the *supervisor*, which starts them and finds the blocked.
+//!
+//! One invariant leaves no offload behind: **while one may start, some worker is searching, or the
+//! supervisor has been asked for one.** A searching worker is awake and will look at the schedule
+//! again. Every change of the schedule ends in [`Threads::dispatch`], which restores that. So the
+//! loop wakes at most one worker for a burst, and each worker wakes the next.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+use std::{hint, io};
+
+use mainspring_resources::{Tid, make_way_for};
+use mainspring_scene::Stage;
+
+use super::Executor;
+use super::offload::Header;
+use super::pacer::Pacer;
+use super::parker::Parker;
+use super::schedule::{Activity, Running, Schedule, Seat};
+use super::worker::{Worker, WorkerContext};
+use crate::base::sync::{Mutex, MutexGuard, thread};
+use crate::ring::OffloadJournal;
+
+/// loom's threads are coroutines, and its schedules must not depend on the clock or the machine.
+const IS_MODEL: bool = cfg!(mainspring_loom);
+
+const IDLE_LIMIT: Duration = Duration::from_secs(10);
+/// How long a worker looks for more before it sleeps. That is about what two wake-ups cost.
+const SPIN: Duration = Duration::from_micros(50);
+
+/// How often the supervisor looks for blocked offloads, while others wait for a place.
+const TICK: Duration = Duration::from_millis(4);
+/// How long an offload runs before it is looked at, and the tick after one was found blocked.
+const YOUNG: Duration = Duration::from_millis(1);
+/// How long one counts as blocked before it is looked at again. Where the system does not tell, an
+/// offload that has run this long counts as blocked.
+const RECHECK: Duration = Duration::from_millis(100);
+
+pub(super) struct Threads {
+    state: Mutex<State>,
+    /// Changes whenever an offload may start, for a worker that spins without the lock.
+    offers: AtomicUsize,
+    supervisor: Parker,
+    /// Where the loop's thread waits in [`Executor::shut_down`].
+    owner: Parker,
+    loop_thread: Tid,
+    journal: Arc<OffloadJournal>,
+}
+
+struct State {
+    schedule: Schedule,
+    workers: usize,
+    searching: usize,
+    /// The last to fall idle is the first to be woken, so that the others can reach their limit.
+    idle: Vec<Arc<Parker>>,
+    has_supervisor: bool,
+    is_ticking: bool,
+    is_shut_down: bool,
+}
+
+impl Threads {
+    pub(super) fn new(journal: Arc<OffloadJournal>) -> Self {
+        let state = State {
+            // Counting the cores reads files, so the supervisor does it.
+            schedule: Schedule::new(1),
+            workers: 0,
+            searching: 0,
+            idle: Vec::new(),
+            has_supervisor: false,
+            is_ticking: false,
+            is_shut_down: false,
+        };
+        Self {
+            state: Mutex::new(state),
+            offers: AtomicUsize::new(0),
+            supervisor: Parker::default(),
+            owner: Parker::default(),
+            loop_thread: Tid::current(),
+            journal,
+        }
+    }
+
+    /// Releases the lock, and then wakes whoever the invariant calls for.
+    fn dispatch(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
+        if state.schedule.can_start() {
+            self.offers.fetch_add(1, Ordering::Relaxed);
+            if state.searching > 0 {
+                return;
+            }
+            if let Some(worker) = state.idle.pop() {
+                state.searching += 1;
+                drop(state);
+                return worker.unpark();
+            }
+        } else if state.is_ticking || !state.schedule.has_queued() {
+            return;
+        }
+        state.is_ticking = true;
+        let had_supervisor = std::mem::replace(&mut state.has_supervisor, true);
+        drop(state);
+        if had_supervisor {
+            self.supervisor.unpark();
+        } else if let Err(error) = self.spawn("mainspring-pool", Self::supervise) {
+            self.state.lock().has_supervisor = false;
+            self.fail_queued(&error);
+        }
+    }
+
+    fn spawn(self: &Arc<Self>, name: &str, main: fn(&Arc<Self>)) -> io::Result<()> {
+        let (this, mut builder) = (self.clone(), thread::Builder::new().name(name.to_owned()));
+        if IS_MODEL {
+            builder = builder.stack_size(1 << 15);
+        }
+        builder.spawn(move || main(&this)).map(drop)
+    }
+
+    /// With no thread to run them, offloads end with the system's error.
+    fn fail_queued(&self, error: &io::Error) {
+        loop {
+            let mut state = self.state.lock();
+            let Some(next) = state.schedule.start_next(None, Instant::now()) else { return };
+            state.schedule.finish(&next.header);
+            drop(state);
+            let error = io::Error::new(error.kind(), format!("cannot start a thread: {error}"));
+            (next.work)(Err(error.into()));
+        }
+    }
+
+    /// A worker's main function. It begins as a searching worker.
+    fn work(self: &Arc<Self>) {
+        let has_cores = self.state.lock().schedule.cores > 1;
+        let making_way = has_cores.then(|| make_way_for(self.loop_thread).ok()).flatten();
+        let mut pacer = (making_way.is_none() && !IS_MODEL).then(Pacer::new);
+        let (seat, parker) = (Seat::of_this_thread(making_way), Arc::new(Parker::default()));
+        let (stage, journal) = (Stage::real(), self.journal.clone());
+        let context = Arc::new(WorkerContext { executor: self.clone(), stage, journal });
+
+        let (mut state, mut may_spin) = (self.state.lock(), false);
+        loop {
+            if let Some(next) = state.schedule.start_next(Some(&seat), Instant::now()) {
+                state.searching -= 1;
+                self.dispatch(state);
+                let header = next.header.clone();
+                Worker::run(&context, &mut pacer, next);
+                may_spin = has_cores && !context.stage.is_in_scene();
+                state = self.state.lock();
+                state.schedule.finish(&header);
+                state.searching += 1;
+                if state.is_shut_down {
+                    self.owner.unpark();
+                }
+            } else if std::mem::take(&mut may_spin) && state.searching == 1 {
+                let offers = self.offers.load(Ordering::Relaxed);
+                self.dispatch(state);
+                let start = Instant::now();
+                while self.offers.load(Ordering::Relaxed) == offers && start.elapsed() < SPIN {
+                    hint::spin_loop();
+                }
+                state = self.state.lock();
+            } else {
+                state.searching -= 1;
+                if state.is_shut_down {
+                    break;
+                }
+                state.idle.push(parker.clone());
+                self.dispatch(state);
+                parker.park(Some(Instant::now() + IDLE_LIMIT));
+                state = self.state.lock();
+                // Whoever wakes a worker takes it off the list, and counts it as searching.
+                if let Some(place) = state.idle.iter().position(|it| Arc::ptr_eq(it, &parker)) {
+                    state.idle.remove(place);
+                    break;
+                }
+            }
+        }
+        state.workers -= 1;
+        drop(state);
+        self.supervisor.unpark();
+    }
+
+    /// The supervisor's main function. It ends with the last worker.
+    fn supervise(self: &Arc<Self>) {
+        if !IS_MODEL {
+            let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+            self.state.lock().schedule.cores = cores;
+        }
+        loop {
+            let mut state = self.state.lock();
+            state.is_ticking = state.schedule.has_queued();
+            if state.schedule.can_start() && state.searching == 0 && state.idle.is_empty() {
+                (state.workers, state.searching) = (state.workers + 1, 1);
+                drop(state);
+                self.spawn("mainspring-work", Self::work).unwrap_or_else(|it| self.do_without(&it));
+            } else if state.is_ticking {
+                drop(state);
+                let tick = if !IS_MODEL && self.find_blocked() { YOUNG } else { TICK };
+                self.supervisor.park(Some(Instant::now() + tick));
+            } else if state.workers > 0 {
+                drop(state);
+                self.supervisor.park(None);
+            } else {
+                state.has_supervisor = false;
+                return;
+            }
+        }
+    }
+
+    /// A worker could not be started. The others go on, if there are any.
+    fn do_without(&self, error: &io::Error) {
+        let mut state = self.state.lock();
+        (state.workers, state.searching) = (state.workers - 1, state.searching - 1);
+        let has_workers = state.workers > 0;
+        // One may have fallen idle, and been left asleep because this one counted as searching.
+        let idle = state.idle.pop().inspect(|_| state.searching += 1);
+        drop(state);
+        match idle {
+            Some(worker) => worker.unpark(),
+            None if has_workers => std::thread::sleep(RECHECK),
+            None => self.fail_queued(error),
+        }
+    }
+
+    /// Notes which offloads are blocked, so that others start. Returns whether it found a new one.
+    fn find_blocked(self: &Arc<Self>) -> bool {
+        let now = Instant::now();
+        let suspect = |running: &Running| {
+            let due = running.found_blocked_at.map_or(running.start + YOUNG, |at| at + RECHECK);
+            let tid = running.seat.as_ref()?.tid;
+            (running.activity == Activity::Computing && due <= now)
+                .then(|| (running.header.clone(), tid, now - running.start))
+        };
+        let suspects: Vec<_> =
+            self.state.lock().schedule.running.iter().filter_map(suspect).collect();
+        let mut has_found = false;
+        for (header, tid, age) in suspects {
+            let is_blocked = tid.is_blocked().unwrap_or(age >= RECHECK);
+            let mut state = self.state.lock();
+            if let Some(running) = state.schedule.running_mut(&header) {
+                has_found |= is_blocked && running.found_blocked_at.is_none();
+                running.found_blocked_at = is_blocked.then_some(now);
+            }
+            self.dispatch(state);
+        }
+        has_found
+    }
+
+    fn during(self: &Arc<Self>, header: &Header, activity: Activity, wait: impl FnOnce()) {
+        let set = |activity| {
+            let mut state = self.state.lock();
+            state.schedule.set_activity(header, activity);
+            self.dispatch(state);
+        };
+        set(activity);
+        scopeguard::defer! { set(Activity::Computing) }
+        wait();
+    }
+}
+
+impl Executor for Threads {
+    fn with_schedule(self: Arc<Self>, change: &mut dyn FnMut(&mut Schedule)) {
+        let mut state = self.state.lock();
+        change(&mut state.schedule);
+        self.dispatch(state);
+    }
+
+    fn park(self: Arc<Self>, header: &Header, activity: Activity, until: Option<Instant>) {
+        self.during(header, activity, || header.parker.park(until));
+    }
+
+    fn wait(self: Arc<Self>, header: &Header, wait: &mut dyn FnMut()) {
+        self.during(header, Activity::Waiting, wait);
+    }
+
+    fn shut_down(self: Arc<Self>) {
+        let start = Instant::now();
+        let mut state = self.state.lock();
+        state.is_shut_down = true;
+        let idle = std::mem::take(&mut state.idle);
+        state.searching += idle.len();
+        drop(state);
+        idle.iter().for_each(|worker| worker.unpark());
+        self.supervisor.unpark();
+        while let Some(patience) = { self.state.lock().schedule.patience() }
+            && (IS_MODEL || start.elapsed() < patience)
+        {
+            self.owner.park((!IS_MODEL).then(|| start + patience));
+        }
+    }
+}

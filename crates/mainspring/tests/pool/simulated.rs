@@ -1,0 +1,163 @@
+//! The simulated pool, and on it the rules of what starts when.
+
+use std::collections::BTreeSet;
+use std::io::{self, Read, Write};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use mainspring::pool::{Offload, Outlet, Streamed, Worker};
+use mainspring::record::OffloadState;
+use mainspring::{Error, RunLoop};
+
+use crate::support::{DEFAULT, HOUR, ms, within};
+
+type Log = Vec<(&'static str, Duration)>;
+
+/// Work of this length, whose end is logged.
+fn busy(main: &RunLoop<Log>, name: &'static str, length: Duration) -> Offload {
+    let start = main.now();
+    main.offload(
+        move |worker| worker.simulate_work(length),
+        move |log, main, _| log.push((name, main.now() - start)),
+    )
+}
+
+/// Everything that three streams with back-pressure did, in order.
+fn interleaving(seed: u64) -> String {
+    let (main, clock) = RunLoop::<()>::simulated().unwrap();
+    clock.set_seed(seed);
+    let (log, is_anyone_running) = (Arc::<Mutex<String>>::default(), Arc::<AtomicBool>::default());
+    for name in ['a', 'b', 'c'] {
+        let (sent, received, flag) = (log.clone(), log.clone(), is_anyone_running.clone());
+        let work = move |out: &mut Outlet<'_, u8>| {
+            for item in 0..4 {
+                assert!(!flag.swap(true, SeqCst));
+                std::thread::yield_now();
+                sent.lock().unwrap().push(name);
+                flag.store(false, SeqCst);
+                out.send(item).unwrap();
+            }
+        };
+        let on_batch = move |(): &mut (), _: &_, streamed| match streamed {
+            Streamed::Items(items) => *received.lock().unwrap() += &format!("{name}{items:?}"),
+            Streamed::End(end) => assert!(end.is_ok()),
+        };
+        main.offload_stream(2, work, on_batch).detach();
+    }
+    let start = main.now();
+    main.run_in(&mut (), DEFAULT).unwrap();
+    assert_eq!(main.now(), start);
+    log.lock().unwrap().clone()
+}
+
+#[test]
+fn a_seed_gives_one_result_and_other_seeds_give_others() {
+    assert_eq!(BTreeSet::from_iter((0..200).map(|_| interleaving(7))).len(), 1);
+    assert!(BTreeSet::from_iter((0..20).map(interleaving)).len() > 15);
+}
+
+#[test]
+fn work_takes_the_time_that_it_declares_on_four_cores() {
+    let (main, _) = RunLoop::simulated().unwrap();
+    let _all = ["a", "b", "c", "d", "fifth"].map(|name| busy(&main, name, ms(10)));
+    let mut log = Log::new();
+    main.run_in(&mut log, DEFAULT).unwrap();
+    assert!(log[..4].iter().all(|(_, time)| *time == ms(10)));
+    assert_eq!(log[4], ("fifth", ms(20)));
+}
+
+#[test]
+fn work_goes_on_while_a_callback_takes_time() {
+    let (main, clock) = RunLoop::simulated().unwrap();
+    let _work = busy(&main, "work", ms(10));
+    main.post(move |_, _| clock.advance(ms(30))).unwrap();
+    let mut log = Log::new();
+    main.run_in(&mut log, DEFAULT).unwrap();
+    assert_eq!(log, [("work", ms(30))]);
+}
+
+#[test]
+fn urgent_work_starts_at_once_and_does_not_starve_the_rest() {
+    let (main, _) = RunLoop::simulated().unwrap();
+    let (_hogs, mut log) = ([(); 4].map(|()| busy(&main, "hog", ms(100))), Log::new());
+    let promoted = busy(&main, "promoted", ms(1));
+    main.run_in(&mut log, within(DEFAULT, 10)).unwrap();
+    let _urgent = busy(&main, "urgent", ms(2)).urgent();
+    promoted.set_urgent(true);
+    main.run_in(&mut log, DEFAULT).unwrap();
+    assert_eq!(log[..2], [("promoted", ms(11)), ("urgent", ms(2))]);
+
+    log.clear();
+    let _flood = [(); 40].map(|()| busy(&main, "urgent", ms(100)).urgent());
+    let _ordinary = busy(&main, "ordinary", ms(1));
+    main.run_in(&mut log, DEFAULT).unwrap();
+    assert_eq!(log[0], ("ordinary", ms(1)));
+}
+
+#[test]
+fn cancelled_work_that_has_not_begun_never_runs_and_is_dropped_at_once() {
+    let (main, _) = RunLoop::simulated().unwrap();
+    let _hogs = [(); 4].map(|()| busy(&main, "hog", ms(100)));
+    let has_run = Arc::new(AtomicBool::new(false));
+    let flag = has_run.clone();
+    let queued = main.offload(move |_| flag.store(true, SeqCst), |_, _, _| {});
+    main.run_in(&mut Log::new(), within(DEFAULT, 50)).unwrap();
+    drop(queued);
+    assert_eq!(Arc::strong_count(&has_run), 1);
+    main.run_in(&mut Log::new(), DEFAULT).unwrap();
+    assert!(!has_run.load(SeqCst));
+}
+
+#[test]
+fn waiting_work_takes_no_core_up_to_the_limit_and_urgent_work_has_places_beyond_it() {
+    let (main, _) = RunLoop::simulated().unwrap();
+    let recorder = main.record(64).unwrap();
+    let sleep = || main.offload(|worker| worker.sleep(HOUR), |_: &mut Log, _, _| {});
+    let count = |state| {
+        main.run_in(&mut Log::new(), within(DEFAULT, 1)).unwrap();
+        recorder.read().offloads().iter().filter(|it| it.state() == state).count()
+    };
+    let _ordinary = [(); 200].map(|()| sleep());
+    assert_eq!([OffloadState::Waiting, OffloadState::Queued].map(count), [192, 8]);
+    let _urgent = [(); 70].map(|()| sleep().urgent());
+    assert_eq!([OffloadState::Waiting, OffloadState::Queued].map(count), [256, 14]);
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "only Linux says when a thread is blocked")]
+fn a_declared_wait_on_a_pipe_ends_when_the_test_writes() {
+    for _ in 0..20 {
+        let (main, _) = RunLoop::<Log>::simulated().unwrap();
+        let (start, (mut reader, writer)) = (main.now(), io::pipe().unwrap());
+        let read = move |worker: &mut Worker| worker.wait(|| reader.read(&mut [0]));
+        let _reader =
+            main.offload(read, move |log, main, _| log.push(("read", main.now() - start)));
+        let _write = main.timer(ms(5), move |_, _, _| (&writer).write_all(b"x").unwrap());
+        let _later = main.timer(HOUR, |_, _, _| {});
+        let mut log = Log::new();
+        main.run_in(&mut log, DEFAULT).unwrap();
+        assert_eq!(log, [("read", ms(5))]);
+    }
+}
+
+#[test]
+fn a_stream_that_nobody_takes_is_an_endless_sleep_and_not_a_hang() {
+    let (main, _) = RunLoop::<()>::simulated().unwrap();
+    let _stream = mainspring::pool::offload_stream(1, |out| while out.send(()).is_ok() {});
+    assert!(matches!(main.run(&mut ()), Err(Error::EndlessSleep)));
+}
+
+#[test]
+fn dropping_the_loop_waits_five_seconds_for_detached_work() {
+    let (main, clock) = RunLoop::<()>::simulated().unwrap();
+    let (start, stage, (news, log)) =
+        (clock.now(), main.stage().clone(), std::sync::mpsc::channel());
+    let work = move |worker: &mut Worker| {
+        worker.simulate_work(ms(4999));
+        news.send(stage.now() - start).unwrap();
+    };
+    main.offload(work, |(), _, _| {}).detach();
+    drop(main);
+    assert_eq!(log.try_recv(), Ok(ms(4999)));
+}

@@ -1,0 +1,95 @@
+//! The real pool's threads.
+
+use std::io::{self, Read};
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, mpsc};
+use std::thread;
+
+use mainspring::When;
+use mainspring::pool::Worker;
+
+use crate::support::{DEFAULT, PATIENCE, real, wait_until};
+
+fn cores() -> usize {
+    thread::available_parallelism().unwrap().get()
+}
+
+#[test]
+fn work_that_blocks_without_saying_so_does_not_starve_the_rest() {
+    let main = real::<usize>();
+    let (blockers, (reader, writer)) = (cores().min(100) + 20, io::pipe().unwrap());
+    for _ in 0..blockers {
+        let mut reader = reader.try_clone().unwrap();
+        main.offload(move |_| reader.read(&mut [0]), |ended, _, _| *ended += 1).detach();
+    }
+    let _last = main.offload(move |_| drop(writer), |_, _, _| {});
+    let mut ended = 0;
+    main.run_in(&mut ended, DEFAULT).unwrap();
+    assert_eq!(ended, blockers);
+}
+
+#[test]
+fn urgent_work_runs_while_computing_work_has_every_core() {
+    let main = real::<()>();
+    let started = Arc::new(AtomicUsize::new(0));
+    let hog = |_| {
+        let started = started.clone();
+        let work = move |worker: &mut Worker| {
+            started.fetch_add(1, SeqCst);
+            while !worker.is_cancelled() {}
+        };
+        main.offload(work, |(), _, _| {})
+    };
+    let _hogs: Vec<_> = (0..cores() + 100).map(hog).collect();
+    wait_until(|| started.load(SeqCst) >= cores().min(192));
+    let _urgent = main.offload(|_| (), |(), main, _| main.stop()).urgent();
+    main.run(&mut ()).unwrap();
+    assert!(started.load(SeqCst) < cores() + 100, "threads that compute are not replaced");
+}
+
+#[test]
+fn no_wake_is_lost_between_round_trips() {
+    fn again(main: &mainspring::RunLoop<u32>) {
+        let count = |trips: &mut u32, main: &_, _| {
+            *trips += 1;
+            if *trips < 2000 {
+                again(main);
+            }
+        };
+        main.offload(|_| (), count).detach();
+    }
+    let (main, mut trips) = (real(), 0);
+    again(&main);
+    main.run_in(&mut trips, DEFAULT).unwrap();
+    assert_eq!(trips, 2000);
+}
+
+#[test]
+fn a_quit_from_another_thread_cancels_work_although_the_loop_does_not_run() {
+    let main = real::<()>();
+    let (has_begun, (news, log)) = (Arc::new(AtomicBool::new(false)), mpsc::channel());
+    let flag = has_begun.clone();
+    let work = move |worker: &mut Worker| {
+        flag.store(true, SeqCst);
+        worker.sleep(std::time::Duration::MAX);
+        news.send(worker.is_cancelled())
+    };
+    let (_offload, handle) = (main.offload(work, |(), _, _| {}), main.handle());
+    wait_until(|| has_begun.load(SeqCst));
+    thread::spawn(move || handle.quit());
+    assert_eq!(log.recv_timeout(PATIENCE), Ok(true));
+}
+
+#[test]
+fn a_thread_that_waits_for_a_full_handler_is_listed() {
+    let main = real::<()>();
+    let recorder = main.record(64).unwrap();
+    let handler = main.handler_builder().capacity(NonZeroUsize::MIN).build(|(), _, ()| {});
+    let (sender, line) = (handler.sender(), line!() + 1);
+    let thread = thread::spawn(move || while sender.send_blocking(When::NOW, ()).is_ok() {});
+    wait_until(|| recorder.read().waiting_senders().iter().any(|it| it.origin().line() == line));
+    main.quit();
+    thread.join().unwrap();
+    assert!(recorder.read().waiting_senders().is_empty());
+}

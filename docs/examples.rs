@@ -26,6 +26,7 @@ pages! {
     scenes: "scenes.md",
     stalls: "stalls.md",
     vm: "vm.md",
+    work: "work.md",
 
     heap_readme: "../crates/mainspring-heap/README.md",
     #[cfg(unix)]

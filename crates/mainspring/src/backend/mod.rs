@@ -97,6 +97,9 @@ pub(crate) trait Backend {
     /// It may return early for no reason.
     fn wait(&self, timeout: Timeout, events: &mut Vec<Event>) -> Result<(), Error>;
 
+    /// A run or a turn begins, which may end without any wait.
+    fn begin_run(&self) {}
+
     /// Makes the host's descriptor readable at the timeout, where there is such a descriptor.
     fn arm(&self, _: Timeout) -> io::Result<()> {
         Ok(())

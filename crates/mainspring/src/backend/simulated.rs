@@ -176,6 +176,10 @@ impl Backend for Simulated {
         self.poll(events)
     }
 
+    fn begin_run(&self) {
+        self.timeline.run_threads(false);
+    }
+
     fn spin_lead(&self) -> Duration {
         Duration::ZERO
     }

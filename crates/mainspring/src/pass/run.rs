@@ -79,6 +79,7 @@ impl<'a> Running<'a> {
             engine.queue.borrow().store.unpark();
         }
         engine.make_current();
+        engine.poller.backend.begin_run();
         if settings.until == Until::Drained && engine.runs.depth() == 0 {
             // From now on, the host's own frames may be waiting between turns.
             engine.queue.borrow_mut().is_sliced = true;

@@ -161,3 +161,11 @@ fn dropping_the_loop_waits_five_seconds_for_detached_work() {
     drop(main);
     assert_eq!(log.try_recv(), Ok(ms(4999)));
 }
+
+#[test]
+fn runs_that_never_sleep_still_give_the_workers_turns() {
+    let (main, _) = RunLoop::simulated().unwrap();
+    let (work, mut log) = (busy(&main, "work", Duration::ZERO), Log::new());
+    (0..100).for_each(|_| _ = main.run_in(&mut log, within(DEFAULT, 0)).unwrap());
+    assert!(!work.is_active());
+}

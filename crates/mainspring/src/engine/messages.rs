@@ -24,7 +24,8 @@ impl Engine {
         let mut queue = self.queue.borrow_mut();
         if !queue.prepare_for_post() {
             drop(queue);
-            return self.post_through_inbox(when, closure, pack);
+            // Passing `when` itself would keep it in memory on the usual path too.
+            return self.post_through_inbox(std::hint::black_box(when), closure, pack);
         }
         let (ticket, date, message) = queue.post(when);
         message.write(Message { origin: Location::caller(), payload: pack(closure) });

@@ -93,7 +93,29 @@ impl Engine {
     }
 
     /// Polls the task that [`Engine::first_woken_task`] has just named.
+    #[inline(never)]
     pub(crate) fn poll_task(&self, key: TaskKey) {
+        self.poll_tasks(key, || None);
+    }
+
+    /// Polls that task, and then each that `next` names. `next` must run no user code.
+    #[inline(always)]
+    pub(crate) fn poll_tasks(&self, first: TaskKey, mut next: impl FnMut() -> Option<TaskKey>) {
+        let mut polls = || {
+            let mut task = Some(first);
+            while let Some(key) = task {
+                self.poll_one_task(key);
+                task = next();
+            }
+        };
+        #[cfg(feature = "tokio")]
+        crate::state::TokioContext::scope(&mut polls);
+        #[cfg(not(feature = "tokio"))]
+        polls();
+    }
+
+    #[inline(always)]
+    fn poll_one_task(&self, key: TaskKey) {
         let (mut future, waker, origin) = self.tasks.begin_poll(&self.registry, key);
         // The task ends here unless its poll returns pending, so a panic ends it too.
         let end = scopeguard::guard((), |()| _ = self.cancel_task(key));
@@ -105,8 +127,7 @@ impl Engine {
         };
         #[cfg(feature = "tokio")]
         let poll = || {
-            let must_yield = self.queue.borrow().is_sliced;
-            self.tasks.tokio.poll(future.as_mut(), &mut context, must_yield)
+            self.tasks.tokio.poll(future.as_mut(), &mut context, || self.queue.borrow().is_sliced)
         };
         #[cfg(not(feature = "tokio"))]
         let poll = || future.as_mut().poll(&mut context);

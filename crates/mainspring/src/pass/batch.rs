@@ -102,9 +102,8 @@ impl Running<'_> {
                     return batch;
                 }
                 streak.set(0);
-                polls_left -= 1;
                 batch.polled_task = true;
-                engine.poll_task(task);
+                polls_left -= self.poll_ordinary_tasks(task, polls_left, bounds);
             } else if serves_messages && self.take_next(control, backlog.as_mut(), &mut next) {
                 streak.set(0);
                 batch.ran_message |= next.was_live;
@@ -118,6 +117,39 @@ impl Running<'_> {
                 return batch;
             }
         }
+    }
+
+    /// Polls `first`, and further tasks for as long as the batch plainly would. Returns how many.
+    #[inline(never)]
+    fn poll_ordinary_tasks(
+        &mut self,
+        first: TaskKey,
+        most: usize,
+        bounds: Option<Bounds>,
+    ) -> usize {
+        let (engine, mut polls) = (self.engine, 1);
+        let Some(bounds) = bounds.filter(|_| {
+            let registry = engine.registry();
+            registry.mode(self.mode).common && registry.mode(self.mode).held_tasks.is_empty()
+        }) else {
+            engine.poll_task(first);
+            return polls;
+        };
+        let control: &Control = &engine.shared.control;
+        let room = bounds.messages_since_poll.saturating_sub(self.messages_since_poll);
+        let most = most.min((room as usize).saturating_add(1));
+        engine.poll_tasks(first, || {
+            let goes_on = polls < most
+                && !control.needs_drain()
+                && !control.is_stopped()
+                && engine.tasks.woken_count(TaskQueue::Urgent) == 0
+                && engine.queue.borrow().yields_to_tasks()
+                && engine.registry().revision() == bounds.revision
+                && !engine.shared.clock.has_reached(bounds.time);
+            goes_on.then(|| engine.tasks.first_common())?.inspect(|_| polls += 1)
+        });
+        self.messages_since_poll = self.messages_since_poll.saturating_add(polls as u32 - 1);
+        polls
     }
 
     fn has_batch(&self) -> bool {

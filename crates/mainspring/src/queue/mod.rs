@@ -177,9 +177,15 @@ impl Queue {
         true
     }
 
+    /// Whether no message and no quit can come before a task.
+    #[inline]
+    pub(crate) fn yields_to_tasks(&self) -> bool {
+        self.messages == 0 && !self.is_quitting
+    }
+
     #[inline]
     pub(crate) fn has_urgent(&self) -> bool {
-        self.order.has_urgent()
+        self.messages > 0 && self.order.has_urgent()
     }
 
     /// The first urgent message, or the first of the others, if it is known and is due.

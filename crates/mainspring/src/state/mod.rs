@@ -34,4 +34,6 @@ pub(crate) use removals::Removals;
 pub(crate) use runs::{InnermostRun, Interruption, Role, Runs, Step, TaskQueue};
 pub(crate) use sinks::RecordSink;
 pub(crate) use tasks::{LocalFuture, Spawned, TaskWaker, Tasks, WakerState};
+#[cfg(feature = "tokio")]
+pub(crate) use tokio_context::TokioContext;
 pub(crate) use waiters::Waiters;

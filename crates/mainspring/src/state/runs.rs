@@ -145,7 +145,7 @@ impl Runs {
     }
 
     /// Runs a callback, which [`Runs::current_origin`] meanwhile attributes to `origin`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn enter<R>(
         &self,
         origin: Option<Origin>,

@@ -209,6 +209,15 @@ impl Tasks {
         }
     }
 
+    /// The first ordinary task, if it is simply in the common modes.
+    #[inline(always)]
+    pub(crate) fn first_common(&self) -> Option<TaskKey> {
+        let table = self.table.borrow();
+        let (key, wake) = *table.queues[TaskQueue::Ordinary as usize].front()?;
+        let task = table.spawned.get(key)?;
+        (task.wake_count == wake && task.item.is_none()).then_some(key)
+    }
+
     /// The turn and key of the first task of a queue that a run in this mode may poll.
     ///
     /// Tasks of other modes that are ahead of it are held, where their own modes will find them.
@@ -280,7 +289,7 @@ impl Tasks {
     }
 
     /// Takes the future of the task that [`Tasks::first_woken`] has just named, to poll it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn begin_poll(
         &self,
         registry: &RefCell<Registry>,
@@ -303,7 +312,7 @@ impl Tasks {
     }
 
     /// Puts back a future that is pending, or returns it if its task was cancelled meanwhile.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn end_poll(&self, key: TaskKey, future: LocalFuture) -> Option<LocalFuture> {
         let mut table = self.table.borrow_mut();
         let Some(task) = table.spawned.get_mut(key) else { return Some(future) };

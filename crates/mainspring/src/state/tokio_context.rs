@@ -28,7 +28,7 @@ const UNUSED_BUDGET: usize = 64;
 pub(crate) struct TokioContext {
     /// The runtime that runs are to enter.
     pub(crate) runtime: RefCell<Option<Rc<Handle>>>,
-    refill: Cell<Option<RestoreOnPending>>,
+    refill: RefCell<Option<RestoreOnPending>>,
     has_asked_for_refill: Cell<bool>,
     defers_wakes: Cell<bool>,
     probe: Arc<Probe>,
@@ -49,40 +49,47 @@ impl TokioContext {
         self.defers_wakes.set(outer);
     }
 
-    /// Polls a task with a fresh budget.
+    /// Runs `polls`, and then restores the budget of whoever runs the loop.
+    #[inline(always)]
+    pub(crate) fn scope(mut polls: impl FnMut()) {
+        let polls = poll_fn(|_| {
+            polls();
+            Poll::Ready(())
+        });
+        _ = pin!(unconstrained(polls)).poll(&mut Context::from_waker(Waker::noop()));
+    }
+
+    /// Polls a task with a fresh budget, inside [`TokioContext::scope`].
     ///
     /// A deferred wake may be that of a combinator's inner waker, which the loop cannot make up for.
     /// So where wakes are deferred, the budget is unlimited unless `must_yield`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn poll(
         &self,
-        mut future: Pin<&mut dyn Future<Output = ()>>,
+        future: Pin<&mut dyn Future<Output = ()>>,
         context: &mut Context<'_>,
-        must_yield: bool,
+        must_yield: impl FnOnce() -> bool,
     ) -> Poll<()> {
         let defers_wakes = self.defers_wakes.get();
-        let with_budget = poll_fn(|context| {
-            if must_yield || !defers_wakes {
-                self.refill_budget();
-            }
-            let poll = future.as_mut().poll(context);
-            if defers_wakes && poll.is_pending() && (!has_budget_remaining() || self.probe.defer())
-            {
-                context.waker().wake_by_ref();
-            }
-            poll
-        });
-        // On its way out, this restores the budget of whoever runs the loop.
-        pin!(unconstrained(with_budget)).poll(context)
+        if !defers_wakes || must_yield() {
+            self.refill_budget();
+        }
+        let poll = future.poll(context);
+        if defers_wakes && poll.is_pending() && (!has_budget_remaining() || self.probe.defer()) {
+            context.waker().wake_by_ref();
+        }
+        poll
     }
 
-    #[inline]
+    #[inline(always)]
     fn refill_budget(&self) {
-        if !self.has_asked_for_refill.replace(true) {
-            self.refill.set(first_token());
+        let refill = &mut *self.refill.borrow_mut();
+        if refill.is_none() && !self.has_asked_for_refill.replace(true) {
+            *refill = first_token();
         }
-        drop(self.refill.take());
-        self.refill.set(token());
+        // Dropped in place: moving what was just written byte by byte would stall the processor.
+        *refill = None;
+        *refill = token();
     }
 }
 

@@ -41,7 +41,7 @@ impl<M: 'static> Sender<M> {
     /// the earlier message stays.
     #[track_caller]
     pub fn send_latest(&self, when: When, message: M) -> Result<Ticket, SendError<M>> {
-        self.replace(self.state.latest.lock(), when, message)
+        self.replace(self.state.latest.lock(), when, None, message)
     }
 
     /// Like [`Sender::send_latest`], but at most one message falls due in each `interval`: the first
@@ -70,15 +70,12 @@ impl<M: 'static> Sender<M> {
     #[track_caller]
     pub fn send_throttled(&self, interval: Duration, message: M) -> Result<Ticket, SendError<M>> {
         let (clock, mut latest) = (&self.handle().0.clock, self.state.latest.lock());
-        let (now, is_replacing) = (clock.now(), self.pending(&latest).is_some());
-        let due = match latest.throttled_at {
-            Some(due) if is_replacing => due,
-            Some(due) => due.plus(interval).max(now),
-            None => now,
-        };
-        latest.throttled_at = Some(due);
+        let now = clock.now();
+        let next = latest.throttled_at.map_or(now, |last| last.plus(interval).max(now));
+        let pending = latest.throttled_at.filter(|_| self.pending(&latest).is_some());
+        let due = *latest.throttled_at.insert(pending.unwrap_or(next));
         let when = if due <= now { When::NOW } else { When::at(clock.instant_of(due)) };
-        self.replace(latest, when, message)
+        self.replace(latest, when, pending.map(|_| next), message)
     }
 
     fn pending(&self, latest: &Latest) -> Option<Ticket> {
@@ -86,12 +83,14 @@ impl<M: 'static> Sender<M> {
         ticket.filter(|&ticket| self.handle().0.is_pending(ticket))
     }
 
+    /// If the loop has just taken the message that was to be replaced, this one is for `fallback`.
     /// The lock is released before any message is dropped.
     #[track_caller]
     fn replace(
         &self,
         mut latest: MutexGuard<'_, Latest>,
-        when: When,
+        mut when: When,
+        fallback: Option<Time>,
         message: M,
     ) -> Result<Ticket, SendError<M>> {
         let (shared, proof) = (&self.handle().0, &self.state.proof);
@@ -118,6 +117,10 @@ impl<M: 'static> Sender<M> {
         };
         // Before the new one is published, or the loop could run the two in the wrong order.
         let replaced = pending.filter(|&ticket| shared.withdraw(ticket));
+        if let (None, Some(date)) = (replaced, fallback) {
+            (latest.throttled_at, when) = (fallback, When::at(shared.clock.instant_of(date)));
+            reservation = reservation.postponed(date);
+        }
         let label = reservation.label.replaceable(replaced.is_some() && when.is_now());
         reservation.label = label;
         let sent = reservation.send(proof.pack(message));

@@ -9,6 +9,7 @@ use std::mem::replace;
 
 use super::batch::POLL_PERIOD;
 use super::run::Running;
+use crate::backend::turn_off_fast_bins;
 use crate::base::{Allowance, Error, SLICE, Time, Until};
 use crate::state::{Interruption, Step, TaskQueue};
 
@@ -89,6 +90,9 @@ impl<'a> Running<'a> {
         let has_frames = self.engine.registry().mode(self.mode).frame_callbacks > 0;
         self.pace.is_on = has_frames || self.settings.until == Until::Drained;
         self.engine.queue.borrow_mut().is_sliced = self.pace.is_on;
+        if self.pace.is_on {
+            turn_off_fast_bins();
+        }
     }
 
     /// Call at the end of each pass.

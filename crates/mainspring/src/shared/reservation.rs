@@ -66,6 +66,16 @@ impl Reservation<'_> {
         Self { label: self.label.with_handler(handler), ..self }
     }
 
+    /// Makes it the place of a message that is due at `date`.
+    pub(crate) fn postponed(self, date: Time) -> Self {
+        if self.label.place() != Place::Timed {
+            self.shared.timed_in_flight.fetch_add(1, Ordering::Relaxed);
+        }
+        let label = Label::new(Place::Timed, self.label.lane());
+        let label = self.label.handler().map_or(label, |handler| label.with_handler(handler));
+        Self { label, date: Some(date), ..self }
+    }
+
     #[inline(always)]
     #[track_caller]
     pub(crate) fn send(self, payload: SendPayload<'_>) -> Sent {

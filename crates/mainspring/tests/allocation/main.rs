@@ -8,4 +8,5 @@ mod support;
 mod bursts;
 mod cancelled;
 mod counter;
+mod fast_bins;
 mod steady_state;

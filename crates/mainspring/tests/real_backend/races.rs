@@ -66,6 +66,26 @@ fn each_threads_messages_arrive_once_and_in_order() -> TestResult {
 }
 
 #[test]
+fn a_throttle_lets_one_message_through_however_its_delivery_meets_the_next_send() -> TestResult {
+    const ROUNDS: usize = 300;
+    let (main, handled) = (real(), Arc::new(AtomicUsize::new(0)));
+    let senders = [(); ROUNDS].map(|()| {
+        let handled = handled.clone();
+        main.handler(move |(), _, ()| _ = handled.fetch_add(1, Ordering::SeqCst)).detach()
+    });
+    run_and_meanwhile(&main, &mut (), || {
+        for (round, sender) in senders.iter().enumerate() {
+            while handled.load(Ordering::SeqCst) <= round {
+                sender.send_throttled(std::time::Duration::from_secs(3600), ()).unwrap();
+            }
+        }
+        senders[0].handle().quit_safely();
+    })?;
+    assert_eq!(handled.load(Ordering::SeqCst), ROUNDS);
+    Ok(())
+}
+
+#[test]
 fn messages_of_threads_that_take_turns_arrive_in_turn() -> TestResult {
     let main = real::<Vec<u32>>();
     let sender = main.handler(|seen, _, number| seen.push(number)).detach();

@@ -50,7 +50,8 @@ fn adding(payload: Payload) -> impl FnOnce(&mut u64, &RunLoop<u64>) + Send {
 
 #[test]
 fn a_recorder_allocates_nothing() {
-    let main = real();
+    // On the real clock a busy machine can cause a stall, whose records are then copied.
+    let (main, _) = RunLoop::simulated().unwrap();
     let (_recorder, poster) = (main.record(100).unwrap(), main.poster());
     assert_eq!(allocations_of(&main, |it| _ = main.post(adding(it))), 0);
     assert_eq!(allocations_of(&main, |it| _ = poster.post(adding(it))), 0);

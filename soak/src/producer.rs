@@ -57,7 +57,8 @@ impl Producer {
                 Err(error) if error.reason() == Refusal::Full => refuse(receipt),
                 sent => self.owe(receipt, sent),
             },
-            36..41 => _ = self.enter(receipt, sender.send_latest(When::NOW, now(unordered))),
+            // It takes the place of the one that it replaces, and so may overtake others.
+            36..41 => _ = self.enter(receipt, sender.send_latest(When::NOW, unordered)),
             41..48 => self.cancel(When::NOW, now(unordered)),
             48..50 => self.cancel(When::after(Duration::from_secs(3_600)), unordered),
             50 => self.remove_later(now(unordered)),

@@ -18,11 +18,16 @@ const STATICS_KB: usize = 64;
 /// The program's own pages, and what the C library keeps of freed blocks and of stacks.
 const SYSTEM_KB: usize = 64 << 10;
 
+/// The sampler of each long-lived loop opens the program and its libraries as it meets them.
+const SAMPLED_BINARIES: usize = 2 * 4;
+
 #[derive(Clone, Copy)]
 pub struct Usage {
     allocated_kb: usize,
     resident_kb: usize,
     descriptors: usize,
+    /// Descriptors of mapped files, which are not among the others.
+    binaries: usize,
     threads: usize,
 }
 
@@ -34,10 +39,18 @@ impl Usage {
             let line = status.lines().find_map(|line| line.strip_prefix(name));
             line.and_then(|line| line.split_whitespace().next()?.parse().ok()).expect(name)
         };
+        let maps = fs::read_to_string("/proc/self/maps").expect("a descriptor is free");
+        let is_binary = |open: &fs::DirEntry| {
+            let target = fs::read_link(open.path()).unwrap_or_default();
+            target.is_file() && maps.lines().any(|line| line.ends_with(&*target.to_string_lossy()))
+        };
+        let open = fs::read_dir("/proc/self/fd").expect("a descriptor is free").flatten();
+        let (binaries, others): (Vec<_>, Vec<_>) = open.partition(is_binary);
         Self {
             allocated_kb: heap.bytes_allocated.saturating_sub(heap.bytes_deallocated) >> 10,
             resident_kb: field("VmRSS:"),
-            descriptors: fs::read_dir("/proc/self/fd").expect("a descriptor is free").count(),
+            descriptors: others.len(),
+            binaries: binaries.len(),
             threads: field("Threads:"),
         }
     }
@@ -49,12 +62,13 @@ impl Usage {
     }
 
     /// Waits for the usage to come back to this. A detached thread ends in its own time.
-    fn wait_for_return(self, spare_kb: usize) -> Self {
+    fn wait_for_return(self, spare_kb: usize, spare_binaries: usize) -> Self {
         let mut now = self;
         eventually(|| {
             now = Self::now();
             at_most("threads", now.threads, self.threads)?;
             at_most("descriptors", now.descriptors, self.descriptors)?;
+            at_most("open binaries", now.binaries, self.binaries + spare_binaries)?;
             at_most("KB allocated", now.allocated_kb, self.allocated_kb + spare_kb)?;
             at_most("KB resident", now.resident_kb, self.resident_kb + SYSTEM_KB)
         });
@@ -76,7 +90,7 @@ pub struct LeakCheck {
 
 impl LeakCheck {
     pub fn check_round(&mut self) {
-        self.latest = self.start.wait_for_return(POOLS_KB);
+        self.latest = self.start.wait_for_return(POOLS_KB, SAMPLED_BINARIES);
         self.peak_kb = self.peak_kb.max(self.latest.allocated_kb);
     }
 
@@ -84,7 +98,7 @@ impl LeakCheck {
     pub fn check_end(self) -> String {
         let Self { before, start, latest, peak_kb } = self;
         let left_kb =
-            before.wait_for_return(STATICS_KB).allocated_kb.saturating_sub(before.allocated_kb);
+            before.wait_for_return(STATICS_KB, 0).allocated_kb.saturating_sub(before.allocated_kb);
         format!(
             "between rounds: {} threads, {} descriptors, {} to {} KB resident, \
              {} to {} KB allocated (at most {peak_kb}); {left_kb} KB left at the end",

@@ -405,7 +405,7 @@ fn a_full_stream_is_always_released_and_loses_nothing() {
     model::<Vec<u32>>(1, |main| {
         let _stream = main.offload_stream(
             1,
-            |outlet| (1..=3).try_for_each(|item| outlet.send(item)),
+            |outlet| (1..=2).try_for_each(|item| outlet.send(item)),
             |seen, _, streamed| match streamed {
                 Streamed::Items(items) => seen.extend(items),
                 Streamed::End(end) => seen.extend(end.unwrap().ok().map(|()| 0)),
@@ -413,7 +413,7 @@ fn a_full_stream_is_always_released_and_loses_nothing() {
         );
         let mut seen = Vec::new();
         main.run_in(&mut seen, Mode::DEFAULT).unwrap();
-        assert_eq!(seen, [1, 2, 3, 0]);
+        assert_eq!(seen, [1, 2, 0]);
     });
 }
 

@@ -24,6 +24,8 @@ enum State {
 impl Parker {
     /// Returns at `until`, or once there has been an unpark since the last return.
     pub(super) fn park(&self, until: Option<Instant>) {
+        // loom replays each schedule, so none may depend on the real clock.
+        let until = until.filter(|_| !cfg!(mainspring_loom));
         let mut state = self.state.lock();
         while *state != State::Unparked {
             *state = State::Parked;

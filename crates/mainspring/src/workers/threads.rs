@@ -46,6 +46,7 @@ pub(super) struct Threads {
     /// Where the loop's thread waits in [`Executor::shut_down`].
     owner: Parker,
     loop_thread: Tid,
+    stage: Stage,
     journal: Arc<OffloadJournal>,
 }
 
@@ -78,6 +79,7 @@ impl Threads {
             supervisor: Parker::default(),
             owner: Parker::default(),
             loop_thread: Tid::current(),
+            stage: Stage::real(),
             journal,
         }
     }
@@ -134,7 +136,7 @@ impl Threads {
         let making_way = has_cores.then(|| make_way_for(self.loop_thread).ok()).flatten();
         let mut pacer = (making_way.is_none() && !IS_MODEL).then(Pacer::new);
         let (seat, parker) = (Seat::of_this_thread(making_way), Arc::new(Parker::default()));
-        let (stage, journal) = (Stage::real(), self.journal.clone());
+        let (stage, journal) = (self.stage.clone(), self.journal.clone());
         let context = Arc::new(WorkerContext { executor: self.clone(), stage, journal });
 
         let (mut state, mut may_spin) = (self.state.lock(), false);
@@ -285,7 +287,7 @@ impl Executor for Threads {
         while let Some(patience) = { self.state.lock().schedule.patience() }
             && (IS_MODEL || start.elapsed() < patience)
         {
-            self.owner.park((!IS_MODEL).then(|| start + patience));
+            self.owner.park(Some(start + patience));
         }
     }
 }

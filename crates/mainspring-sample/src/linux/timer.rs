@@ -29,6 +29,8 @@ use crate::TICK;
 pub(super) const SIGNAL: c_int = libc::SIGURG;
 /// How many copies can wait for a sampler that is itself short of a core.
 const SLOTS: usize = 8;
+/// How much room the kernel keeps for the main thread's stack, whatever its limit.
+const MAIN_STACK_ROOM: u64 = 128 << 20;
 const FREE: u8 = 0;
 const BUSY: u8 = 1;
 const FULL: u8 = 2;
@@ -39,7 +41,8 @@ static PREVIOUS: OnceLock<libc::sigaction> = OnceLock::new();
 
 struct Queue {
     is_taken: AtomicBool,
-    /// The sampled thread, which writes these three before its timer exists.
+    /// The sampled thread, which writes these three before its timer exists. The bounds are written
+    /// last and read first, so a former owner that sees a new bound also sees the new thread.
     thread: AtomicU32,
     stack_start: AtomicU64,
     stack_end: AtomicU64,
@@ -98,7 +101,7 @@ pub fn check_cpu_timers() -> io::Result<()> {
 }
 
 pub(super) struct CpuTimer {
-    /// The kernel's number for it, which means nothing in a forked child.
+    /// The kernel's number for it, which a forked child may give to another timer.
     id: c_int,
     pid: u32,
     queue: &'static Queue,
@@ -120,8 +123,8 @@ impl CpuTimer {
             .find(|queue| !queue.is_taken.swap(true, Acquire))
             .ok_or_else(|| io::Error::other("too many threads are being sampled"))?;
         queue.thread.store(this_thread(), Relaxed);
-        queue.stack_start.store(start, Relaxed);
-        queue.stack_end.store(end, Relaxed);
+        queue.stack_start.store(start, Release);
+        queue.stack_end.store(end, Release);
         install_handler();
 
         let mut timer = Self { id: -1, pid: std::process::id(), queue, is_armed: false };
@@ -144,7 +147,7 @@ impl CpuTimer {
     }
 
     pub(super) fn set_armed(&mut self, is_armed: bool) {
-        if std::mem::replace(&mut self.is_armed, is_armed) == is_armed {
+        if std::mem::replace(&mut self.is_armed, is_armed) == is_armed || self.is_inherited() {
             return;
         }
         let span = |span: Duration| libc::timespec {
@@ -166,11 +169,15 @@ impl CpuTimer {
         copies.sort_by_key(|copy| copy.time);
         copies
     }
+
+    fn is_inherited(&self) -> bool {
+        self.pid != std::process::id()
+    }
 }
 
 impl Drop for CpuTimer {
     fn drop(&mut self) {
-        if self.pid == std::process::id() {
+        if !self.is_inherited() {
             // SAFETY: it takes no pointer.
             unsafe { libc::syscall(libc::SYS_timer_delete, self.id) };
         }
@@ -179,17 +186,21 @@ impl Drop for CpuTimer {
     }
 }
 
+/// Addresses that hold nothing but the calling thread's stack.
 fn stack_bounds() -> io::Result<(u64, u64)> {
     // SAFETY: the attributes are initialised by the first call, and destroyed once they are read.
-    unsafe {
+    let (start, end) = unsafe {
         let (mut attributes, mut start, mut size) = (zeroed(), null_mut(), 0);
         match libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) {
             0 => libc::pthread_attr_getstack(&attributes, &mut start, &mut size),
             error => return Err(io::Error::from_raw_os_error(error)),
         };
         libc::pthread_attr_destroy(&mut attributes);
-        Ok((start as u64, start as u64 + size as u64))
-    }
+        (start as u64, start as u64 + size as u64)
+    };
+    // With no limit, glibc has the main stack begin where the heap now ends. But the heap grows.
+    let is_main = this_thread() == std::process::id();
+    Ok((if is_main { start.max(end.saturating_sub(MAIN_STACK_ROOM)) } else { start }, end))
 }
 
 fn current_action() -> libc::sigaction {
@@ -252,7 +263,7 @@ unsafe extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, contex
 }
 
 fn copy_stack(queue: &Queue, registers: Registers) {
-    let bounds = queue.stack_start.load(Relaxed)..queue.stack_end.load(Relaxed);
+    let bounds = queue.stack_start.load(Acquire)..queue.stack_end.load(Acquire);
     // The queue may have gone to another thread since the timer expired.
     if queue.thread.load(Relaxed) != this_thread() {
         return;
@@ -262,7 +273,8 @@ fn copy_stack(queue: &Queue, registers: Registers) {
     let fill = |copy: &mut StackCopy| {
         let length = (used as usize).min(copy.bytes.capacity()) / 8 * 8;
         (copy.time, copy.registers) = (Instant::now(), registers);
-        // SAFETY: a thread's stack is mapped from its pointer to its end, and the buffer has room.
+        // SAFETY: the bounds hold only this thread's stack, which is mapped from its pointer to its
+        // end. The buffer has room.
         unsafe {
             copy_memory(copy.bytes.as_mut_ptr(), registers.sp, length);
             copy.bytes.set_len(length);

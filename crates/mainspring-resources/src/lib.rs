@@ -22,12 +22,15 @@
 //! ```
 
 mod cores;
+mod malloc;
 mod memory;
 
 pub use cores::{
     Exemption, MakingWay, ReserveError, ReservedCore, Tid, exempt_from_reservation, make_way_for,
     reserve_core, with_every_core,
 };
+#[doc(hidden)]
+pub use malloc::EagerMerging;
 #[cfg(any(target_os = "linux", target_os = "android"))]
 pub use memory::exempt_from_budget;
 pub use memory::{budgeted, resident_memory};

@@ -2,7 +2,7 @@
 
 #![expect(unsafe_code)]
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+pub(crate) use mainspring_resources::EagerMerging;
 
 /// Lets a thread that wakes on this one's core have it at once, and not at the next tick.
 ///
@@ -44,51 +44,6 @@ pub(crate) fn merge_free_blocks() {
     // SAFETY: it touches only free memory, and locks the main arena while it does.
     unsafe {
         libc::mallopt(0, 0);
-    }
-}
-
-/// How many `EagerMerging` guards there are.
-static EAGER: AtomicUsize = AtomicUsize::new(0);
-
-/// While it lives, glibc merges each small block with its neighbours as it is freed.
-///
-/// Otherwise the blocks wait in its fast bins, and the next large allocation merges them all. After
-/// the drop of a big map, that takes a frame hundreds of milliseconds.
-pub(crate) struct EagerMerging(());
-
-impl EagerMerging {
-    pub(crate) fn begin() -> Self {
-        if EAGER.fetch_add(1, Ordering::Relaxed) == 0 {
-            use_fast_bins(false);
-        }
-        Self(())
-    }
-
-    /// Ends the guards of the threads that a `fork` has left behind.
-    #[cfg(unix)]
-    pub(crate) fn end_all() {
-        if EAGER.swap(0, Ordering::Relaxed) > 0 {
-            use_fast_bins(true);
-        }
-    }
-}
-
-impl Drop for EagerMerging {
-    fn drop(&mut self) {
-        let one_less = |guards: usize| guards.checked_sub(1);
-        if EAGER.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_less) == Ok(1) {
-            use_fast_bins(true);
-        }
-    }
-}
-
-fn use_fast_bins(_is_on: bool) {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    {
-        /// The largest block that they take, as `mallopt(3)` gives it.
-        const DEFAULT: usize = 64 * size_of::<usize>() / 4;
-        // SAFETY: it touches only free memory, and locks the main arena while it does.
-        unsafe { libc::mallopt(libc::M_MXFAST, if _is_on { DEFAULT as _ } else { 0 }) };
     }
 }
 

@@ -11,14 +11,12 @@ use std::time::{Duration, Instant};
 
 use crate::base::{Error, Interest};
 
-mod malloc;
 #[cfg(all(unix, feature = "unix-signals"))]
 pub(crate) mod signals;
 mod simulated;
 mod streams;
 mod system;
 
-pub(crate) use malloc::turn_off_fast_bins;
 pub(crate) use simulated::{Simulated, SimulatedThreads, Timeline};
 pub(crate) use streams::{Nonblocking, shut_down_writing};
 pub(crate) use system::System;

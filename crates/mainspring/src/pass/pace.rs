@@ -7,9 +7,10 @@
 
 use std::mem::replace;
 
+use mainspring_resources::EagerMerging;
+
 use super::batch::POLL_PERIOD;
 use super::run::Running;
-use crate::backend::turn_off_fast_bins;
 use crate::base::{Allowance, Error, SLICE, Time, Until};
 use crate::state::{Interruption, Step, TaskQueue};
 
@@ -91,7 +92,7 @@ impl<'a> Running<'a> {
         self.pace.is_on = has_frames || self.settings.until == Until::Drained;
         self.engine.queue.borrow_mut().is_sliced = self.pace.is_on;
         if self.pace.is_on {
-            turn_off_fast_bins();
+            self.engine.housekeeping.eager_merging.get_or_init(EagerMerging::begin);
         }
     }
 

@@ -1,8 +1,10 @@
 //! How far the loop is with its own work.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
+
+use mainspring_resources::EagerMerging;
 
 use super::removals::Removals;
 use crate::base::HandlerId;
@@ -14,6 +16,8 @@ pub(crate) struct Housekeeping {
     pub(crate) is_late: Cell<bool>,
     /// Whether user code is running under housekeeping, which must then not be entered again.
     pub(crate) is_busy: Cell<bool>,
+    /// From the first paced run on, so that the allocator saves up no work of its own.
+    pub(crate) eager_merging: OnceCell<EagerMerging>,
     removals: RefCell<BTreeMap<HandlerId, Removals>>,
     last_swept: Cell<Option<HandlerId>>,
 }

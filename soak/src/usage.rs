@@ -13,6 +13,8 @@ static ALLOCATOR: PacedAllocator<&StatsAlloc<System>> = PacedAllocator::new(&INS
 
 /// What the long-lived loops and the daemon may keep for reuse: slots, queues and recorded events.
 const POOLS_KB: usize = 2 << 10;
+/// What the sampler of each long-lived loop fills up: unwind tables, 4,096 samples and their names.
+const SAMPLERS_KB: usize = 2 * (16 << 10);
 /// What is made once and never freed, such as the classes of marked types.
 const STATICS_KB: usize = 64;
 /// The program's own pages, and what the C library keeps of freed blocks and of stacks.
@@ -90,7 +92,7 @@ pub struct LeakCheck {
 
 impl LeakCheck {
     pub fn check_round(&mut self) {
-        self.latest = self.start.wait_for_return(POOLS_KB, SAMPLED_BINARIES);
+        self.latest = self.start.wait_for_return(POOLS_KB + SAMPLERS_KB, SAMPLED_BINARIES);
         self.peak_kb = self.peak_kb.max(self.latest.allocated_kb);
     }
 

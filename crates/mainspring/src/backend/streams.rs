@@ -2,6 +2,7 @@
 
 use std::io;
 
+use rustix::fd::BorrowedFd;
 use rustix::io::Errno;
 use rustix::net::{Shutdown, shutdown};
 
@@ -21,7 +22,7 @@ impl Nonblocking {
             && !rustix::fs::fcntl_getfl(&*io)?.contains(rustix::fs::OFlags::NONBLOCK);
         #[cfg(windows)]
         let must_restore = false;
-        rustix::io::ioctl_fionbio(&*io, true)?;
+        rustix::io::ioctl_fionbio(borrow(&*io), true)?;
         Ok(Self { restored: must_restore.then_some(io) })
     }
 }
@@ -29,15 +30,22 @@ impl Nonblocking {
 impl Drop for Nonblocking {
     fn drop(&mut self) {
         if let Some(io) = &self.restored {
-            _ = rustix::io::ioctl_fionbio(&**io, false);
+            _ = rustix::io::ioctl_fionbio(borrow(&**io), false);
         }
     }
 }
 
 /// Tells a socket's peer that the input has ended. A pipe's reader learns that when it is closed.
 pub(crate) fn shut_down_writing(io: &dyn AsIo) -> io::Result<()> {
-    match shutdown(io, Shutdown::Write) {
+    match shutdown(borrow(io), Shutdown::Write) {
         Err(Errno::NOTSOCK | Errno::NOTCONN) => Ok(()),
         result => Ok(result?),
     }
+}
+
+fn borrow(io: &dyn AsIo) -> BorrowedFd<'_> {
+    #[cfg(unix)]
+    return io.as_fd();
+    #[cfg(windows)]
+    return io.as_socket();
 }

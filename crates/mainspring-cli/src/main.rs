@@ -15,6 +15,7 @@ mod styled;
 mod target;
 #[cfg(unix)]
 mod top;
+mod watch;
 mod words;
 
 use std::process::ExitCode;

@@ -11,8 +11,13 @@ const RUNTIME_CRATES: [&str; 9] =
 const RUNTIME_LIBRARIES: [&str; 8] =
     ["libc.", "libc-", "libm.", "libpthread", "libstdc++", "libgcc", "ld-", "[vdso]"];
 
+/// The same for interpreters, whose own functions say less than those of a perf map.
+const INTERPRETERS: [&str; 3] = ["libpython", "python3", "libnode."];
+
 pub(crate) fn is_system_library(name: &str) -> bool {
-    RUNTIME_LIBRARIES.iter().any(|it| name.starts_with(it))
+    RUNTIME_LIBRARIES.iter().chain(&INTERPRETERS).any(|it| name.starts_with(it))
+        || name == "node"
+        || name.contains(".cpython-")
 }
 
 /// One function of a [`Stack`]. It displays as `open_preview (src/ui.rs:88)`.

@@ -2,6 +2,8 @@
 //!
 //! `docs/benchmark.md` gives the method.
 
+mod watch;
+
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
@@ -15,9 +17,13 @@ use workload::work::Pending;
 const CAPACITY: usize = 16_384;
 
 fn main() -> ExitCode {
+    if let Some(code) = watch::run_if_child() {
+        return code;
+    }
     let rows = [
         Row::new("post-chain-recorded", "ns", recorded, || chain::tokio(Pending::Nothing)),
         Row::new("post-chain-inspected", "ns", inspected, recorded).with_rounds(61),
+        Row::new("watch-overhead", "ms", watch::watched, watch::unwatched),
     ];
     harness::main("record", &rows)
 }
@@ -45,7 +51,10 @@ fn check_records(recording: &Recording) -> Result<()> {
         recording.records().iter().filter(|record| record.kind() == Kind::Message).collect();
     let count = recording.lost() + messages.len() as u64;
     // A pause of the whole thread between two batches gets a record of its own.
-    ensure!((chain::MESSAGES..chain::MESSAGES + 64).contains(&count), "{count} messages were recorded");
+    ensure!(
+        (chain::MESSAGES..chain::MESSAGES + 64).contains(&count),
+        "{count} messages were recorded"
+    );
     let is_linked = messages
         .windows(2)
         .all(|pair| pair[1].cause().is_some_and(|cause| cause.record() == Some(pair[0].id())));

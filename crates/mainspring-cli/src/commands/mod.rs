@@ -16,6 +16,7 @@ mod top;
 #[cfg(unix)]
 mod trace;
 mod vtable;
+mod watch;
 
 use anyhow::Result;
 use mainspring_native::ElfFile;
@@ -25,6 +26,7 @@ use crate::output::Output;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Watch(watch::Watch),
     #[cfg(unix)]
     Ps(ps::Ps),
     #[cfg(unix)]
@@ -46,6 +48,7 @@ pub enum Command {
 impl Command {
     pub fn run(self, output: &mut Output) -> Result<Answer> {
         match self {
+            Self::Watch(command) => command.run(),
             #[cfg(unix)]
             Self::Ps(command) => command.run(output),
             #[cfg(unix)]

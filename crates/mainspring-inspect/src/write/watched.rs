@@ -39,28 +39,34 @@ pub struct Turn {
 impl Watched<'_> {
     /// Writes it as a trace file.
     pub fn write_trace(&self, out: impl Write) -> io::Result<()> {
-        const NAME: &str = "main";
+        self.write_trace_with(&[], out)
+    }
 
-        let Self { pid, program, start, turns, observations } = *self;
-        let (mut file, base) = (TraceFile::new(out), TimeBase::from_earliest([start].into_iter()));
-        let mut writer = Writer { sink: &mut |event| file.push(event), pid, last_id: 0 };
-        writer.header(program.to_owned())?;
-        writer.metadata(pid, metadata::THREAD_NAME, named(NAME.to_owned()))?;
-        let missing = Some(observations.missing.clone());
-        writer.metadata(
-            pid,
-            metadata::LOOP,
-            Args { lost: Some(0), missing, ..named(NAME.to_owned()) },
-        )?;
-        writer.observations(pid, observations, base)?;
-        for Turn { time, is_launch, is_open } in turns {
-            let kind = if *is_launch { category::LAUNCH } else { category::TURN };
-            let args = Args { origin: Some(program.to_owned()), open: *is_open, ..Args::default() };
-            let event = writer.event(Phase::Complete, pid, kind, kind, base.nanos_at(time.start));
-            let dur = Some(Micros::between(time.start, time.end));
-            (writer.sink)(&Event { dur, args: Some(args), ..event })?;
+    /// The same, with a loop for each of the other programs that one command ran.
+    pub fn write_trace_with(&self, others: &[Self], out: impl Write) -> io::Result<()> {
+        let all = || [self].into_iter().chain(others);
+        let (mut file, base) =
+            (TraceFile::new(out), TimeBase::from_earliest(all().map(|it| it.start)));
+        let mut writer = Writer { sink: &mut |event| file.push(event), pid: self.pid, last_id: 0 };
+        writer.header(self.program.to_owned())?;
+        for (index, &Self { pid, program, turns, observations, .. }) in (0..).zip(all()) {
+            let name = if others.is_empty() { "main" } else { program };
+            writer.metadata(pid, metadata::THREAD_NAME, named(name.to_owned()))?;
+            let missing = Some(observations.missing.clone());
+            let args = Args { lost: Some(0), missing, ..named(name.to_owned()) };
+            writer.metadata(pid, metadata::LOOP, args)?;
+            writer.observations(pid, observations, base)?;
+            for Turn { time, is_launch, is_open } in turns {
+                let kind = if *is_launch { category::LAUNCH } else { category::TURN };
+                let args =
+                    Args { origin: Some(program.to_owned()), open: *is_open, ..Args::default() };
+                let event =
+                    writer.event(Phase::Complete, pid, kind, kind, base.nanos_at(time.start));
+                let dur = Some(Micros::between(time.start, time.end));
+                (writer.sink)(&Event { dur, args: Some(args), ..event })?;
+            }
+            writer.flame_chart(index, name, &observations.samples, base)?;
         }
-        writer.flame_chart(0, NAME, &observations.samples, base)?;
         file.finish()
     }
 }

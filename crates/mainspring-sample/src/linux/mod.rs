@@ -6,13 +6,14 @@
 //! | `timer` | Stacks of a running thread of this process, from a CPU timer's signal |
 //! | `peers` | The other threads and processes: who had the cores, and who ended a wait |
 //! | `describe`, `descriptor` | A blocked system call, in words |
-//! | `unwind`, `module` | From a copy of a stack to addresses, and from those to names |
+//! | `unwind`, `module`, `perf_map` | From a copy of a stack to addresses, and from those to names |
 //! | `thread`, `system` | Files of `/proc`, and system calls |
 
 mod describe;
 mod descriptor;
 mod module;
 mod peers;
+mod perf_map;
 mod sampler;
 mod system;
 mod thread;

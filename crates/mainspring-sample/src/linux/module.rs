@@ -14,6 +14,7 @@ use mainspring_native::{ElfFile, Symbol, SymbolKind};
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection, ObjectSegment, ReadCache, ReadRef};
 
+use super::perf_map;
 use super::system::read_bytes;
 use crate::stack::{Frame, Symbols, is_system_library};
 
@@ -53,6 +54,8 @@ pub(super) struct Module {
     paths: Vec<PathBuf>,
     identity: Option<Identity>,
     debug_files: Vec<PathBuf>,
+    /// The process, if this is code that it has generated.
+    pub(super) generated_by: Option<u32>,
     named: Mutex<HashMap<u64, Vec<Arc<Frame>>>>,
 }
 
@@ -75,6 +78,7 @@ impl Module {
             paths: paths.into_iter().flatten().collect(),
             identity: None,
             debug_files: Vec::new(),
+            generated_by: None,
             named: Mutex::default(),
         };
         let is_file = |path: &&PathBuf| path.is_file();
@@ -89,6 +93,9 @@ impl Module {
         } else {
             None
         };
+        if tables.is_none() {
+            module.generated_by = Some(pid);
+        }
         (module, tables)
     }
 
@@ -169,6 +176,19 @@ impl Module {
 
 impl Symbols for Module {
     fn frames(&self, addresses: &BTreeSet<u64>) -> HashMap<u64, Vec<Arc<Frame>>> {
+        // Generated code is freed and its place used again, so its names are not remembered.
+        if let Some(pid) = self.generated_by {
+            let mut found =
+                perf_map::frames(pid, addresses.iter().map(|it| it.wrapping_add(self.bias)));
+            let frames = |&address: &u64| {
+                let frames = match found.remove(&address.wrapping_add(self.bias)) {
+                    Some(frame) => vec![frame],
+                    None => self.frames_at(address, &[], None),
+                };
+                (address, frames.into_iter().map(Arc::new).collect())
+            };
+            return addresses.iter().map(frames).collect();
+        }
         let mut named = self.named.lock().unwrap_or_else(PoisonError::into_inner);
         if named.len() > MOST_REMEMBERED {
             named.clear();

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileExt;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use crate::meter::{Meter, Schedstat};
 
@@ -14,6 +15,8 @@ pub struct Thread {
     meter: Meter,
     /// Opened once, since a process that makes itself undumpable cannot open it again.
     syscall: File,
+    /// The call that `restart_syscall` stands for.
+    interrupted: AtomicI64,
 }
 
 /// What a [`Thread`] is doing.
@@ -50,7 +53,24 @@ impl Thread {
         };
         let syscall = File::open(&path).map_err(explain)?;
         let no_meter = || io::Error::new(ErrorKind::Unsupported, "the kernel has no schedstat");
-        Ok(Self { pid, id, meter: Meter::of(pid, id).ok_or_else(no_meter)?, syscall })
+        let meter = Meter::of(pid, id).ok_or_else(no_meter)?;
+        Ok(Self { pid, id, meter, syscall, interrupted: libc::SYS_restart_syscall.into() })
+    }
+
+    /// Notes that its tracer saw this call interrupted. The kernel goes on with a sleep or a poll
+    /// under the number of `restart_syscall`, which says nothing.
+    pub fn note_interrupted(&self, number: i64) {
+        self.interrupted.store(self.original_call(number), Relaxed);
+    }
+
+    /// The number of the call that this one goes on with, which is usually itself.
+    pub fn original_call(&self, number: i64) -> i64 {
+        if number == libc::SYS_restart_syscall { self.interrupted.load(Relaxed) } else { number }
+    }
+
+    /// How often it has been given a core. None if it has ended.
+    pub fn runs(&self) -> Option<u64> {
+        self.schedstat().map(|it| it.turns)
     }
 
     /// Looks without interrupting it. None if it has ended.
@@ -62,6 +82,7 @@ impl Thread {
         let hex = |field: &str| u64::from_str_radix(field.strip_prefix("0x")?, 16).ok();
         let values: Vec<_> = fields.map(hex).collect::<Option<_>>()?;
         let (args, &[sp, pc]) = values.split_last_chunk()?;
+        let number = self.original_call(number);
         let call = args.try_into().ok().map(|args| Syscall { number, args });
         (sp != 0).then_some(ThreadState::Blocked { call, sp, pc })
     }

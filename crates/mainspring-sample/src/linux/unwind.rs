@@ -103,7 +103,15 @@ impl Unwinder {
     /// Goes on until the entry point, or a step that leads to no code.
     fn walk(&mut self, mut walk: Walk, memory: Memory<'_>) -> Walk {
         while let Some(&last) = walk.frames.last().filter(|_| walk.frames.len() < MOST_FRAMES) {
-            self.module_at(last.address_for_lookup());
+            let module = self.module_at(last.address_for_lookup());
+            if module.is_some_and(|it| it.generated_by.is_some())
+                && let Some((address, registers)) =
+                    self.leave_trampoline(last, walk.registers, memory)
+            {
+                walk.frames.push(address);
+                walk.registers = registers;
+                continue;
+            }
             let (mut registers, mut has_read) = (walk.registers, false);
             let mut read = |address| {
                 has_read = true;
@@ -119,6 +127,37 @@ impl Unwinder {
             }
         }
         walk
+    }
+
+    /// Python calls each function through a trampoline of its own, which is what its perf map names.
+    /// That has neither unwind tables nor, in most builds, a frame pointer.
+    #[cfg(target_arch = "x86_64")]
+    fn leave_trampoline(
+        &self,
+        frame: FrameAddress,
+        mut registers: UnwindRegsNative,
+        memory: Memory<'_>,
+    ) -> Option<(FrameAddress, UnwindRegsNative)> {
+        /// `add rsp, 8; ret`
+        const EPILOGUE: [u8; 5] = [0x48, 0x83, 0xc4, 0x08, 0xc3];
+
+        let code = super::system::read_bytes(self.pid, frame.address(), EPILOGUE.len());
+        let address = memory.word(registers.sp() + 8).filter(|_| code == EPILOGUE)?;
+        self.mapping_at(address)?;
+        registers.set_sp(registers.sp() + 16);
+        registers.set_ip(address);
+        Some((FrameAddress::from_return_address(address)?, registers))
+    }
+
+    /// Here Python's trampolines keep a frame record.
+    #[cfg(target_arch = "aarch64")]
+    fn leave_trampoline(
+        &self,
+        _: FrameAddress,
+        _: UnwindRegsNative,
+        _: Memory<'_>,
+    ) -> Option<(FrameAddress, UnwindRegsNative)> {
+        None
     }
 
     /// A frame pointer points just below a return address. Tries each such place, nearest first,

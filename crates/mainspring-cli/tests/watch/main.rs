@@ -1,0 +1,197 @@
+//! `mainspring watch`, on programs that know nothing of it.
+
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use nix::unistd::Pid;
+use serde_json::Value;
+
+const MAINSPRING: &str = env!("CARGO_BIN_EXE_mainspring");
+/// Half of the subject's stalls, and far more than a busy machine delays it by.
+const STALL: &str = "--stall=200";
+
+static SUBJECT: LazyLock<String> = LazyLock::new(|| {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/watch/subject.c");
+    let program = concat!(env!("CARGO_TARGET_TMPDIR"), "/subject");
+    let flags = ["-g", "-Wall", "-Wextra", "-Werror", "-pthread", "-o", program];
+    assert!(Command::new("cc").arg(source).args(flags).status().unwrap().success());
+    program.to_owned()
+});
+
+struct Ran {
+    output: Output,
+    stdout: String,
+    stderr: String,
+    trace: PathBuf,
+    _folder: tempfile::TempDir,
+}
+
+fn watch(program: &[&str]) -> Ran {
+    let folder = tempfile::tempdir().unwrap();
+    let trace = folder.path().join("trace.json");
+    let mut command = Command::new("timeout");
+    command
+        .args(["120", MAINSPRING, "watch", STALL, "--trace"])
+        .arg(&trace)
+        .arg("--")
+        .args(program);
+    let output = command.output().unwrap();
+    let [stdout, stderr] =
+        [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it).into());
+    Ran { output, stdout, stderr, trace, _folder: folder }
+}
+
+impl Ran {
+    fn report(&self, option: &str) -> Output {
+        Command::new(MAINSPRING).args(["report", STALL, option]).arg(&self.trace).output().unwrap()
+    }
+
+    /// In the order of time.
+    fn incidents(&self, kind: &str) -> Vec<Value> {
+        let report: Value = serde_json::from_slice(&self.report("--json").stdout).unwrap();
+        let mut all = report["loops"][0]["incidents"].as_array().unwrap().clone();
+        all.retain(|it| it["kind"] == kind);
+        all.sort_by_key(|it| it["at_ms"].as_f64().unwrap() as u64);
+        all
+    }
+
+    #[track_caller]
+    fn assert_says(&self, text: &str) {
+        assert!(self.stderr.contains(text), "{text:?} is not in:\n{}", self.stderr);
+    }
+}
+
+#[test]
+fn each_kind_of_stall_is_found_with_its_function() {
+    let ran = watch(&[&SUBJECT, "stalls"]);
+    let (stalls, functions) =
+        (ran.incidents("stall"), ["compute", "look_up_files", "take_naps", "wait_in_private_loop"]);
+    assert_eq!((stalls.len(), ran.incidents("launch").len()), (4, 1), "{}", ran.stderr);
+    for (stall, function) in stalls.iter().zip(functions) {
+        assert!(stall.to_string().contains(function), "{function} is not in {stall}");
+    }
+    ran.assert_says("4 stalls of 200 ms or more");
+    assert!(stalls[2].to_string().contains("in a sleep"), "{}", stalls[2]);
+    assert!(stalls[3].to_string().contains("polling eventfd"), "{}", stalls[3]);
+    assert_eq!(ran.report("--check").status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&ran.report("--html").stdout).contains("wait_in_private_loop"));
+}
+
+#[test]
+fn generated_code_is_named_from_the_perf_map() {
+    let ran = watch(&[&SUBJECT, "generated"]);
+    fs::remove_file(ran.stdout.trim()).unwrap();
+    let stall = ran.incidents("stall")[0].to_string();
+    assert!(stall.contains("load_index") && stall.contains("call_generated_code"), "{stall}");
+}
+
+#[test]
+fn a_loop_that_keeps_turning_has_no_stall() {
+    let ran = watch(&[&SUBJECT, "calm"]);
+    let longest_turn: f64 = ran.stdout.trim().parse().unwrap();
+    for stall in ran.incidents("stall") {
+        assert!(stall["time_ms"].as_f64().unwrap() < 2.0 * longest_turn, "{stall}");
+    }
+    ran.assert_says("subject: launched in");
+}
+
+#[test]
+fn a_hang_is_reported_while_it_lasts_and_a_fatal_signal_is_the_commands() {
+    let mut command = Command::new(MAINSPRING);
+    command.args(["watch", STALL, &SUBJECT, "hang"]).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(lines.any(|line| line.contains("and still running")));
+    kill(Pid::from_raw(child.id() as i32), Signal::SIGTERM).unwrap();
+    assert!(lines.any(|line| line.contains("1 stall of 200 ms or more")));
+    assert_eq!(child.wait().unwrap().signal(), Some(Signal::SIGTERM as i32));
+}
+
+#[test]
+fn a_wrapper_is_followed_and_keeps_its_output_and_status() {
+    let ran = watch(&["sh", "-c", r#"echo "$(echo before)"; "$0" naps; exit 7"#, &SUBJECT]);
+    assert_eq!((ran.output.status.code(), &*ran.stdout), (Some(7), "before\n"));
+    ran.assert_says("subject: launched in");
+    assert_eq!(ran.incidents("stall").len(), 1, "{}", ran.stderr);
+}
+
+#[test]
+fn ignored_signals_neither_end_a_wait_nor_prolong_it_nor_cut_a_write() {
+    assert_eq!(watch(&[&SUBJECT, "ignored-signals"]).stdout, format!("0 {}\n", 1 << 21));
+}
+
+#[test]
+fn the_program_inherits_which_signals_are_ignored() {
+    let ignored = |prefix: &[&str]| {
+        let script = ["-c", r#"trap '' PIPE HUP; exec "$@" grep SigIgn /proc/self/status"#, "sh"];
+        Command::new("sh").args(script).args(prefix).output().unwrap().stdout
+    };
+    assert_eq!(ignored(&[MAINSPRING, "watch"]), ignored(&[]));
+}
+
+#[test]
+fn a_stop_is_the_commands_and_is_no_stall() {
+    let mut command = Command::new(MAINSPRING);
+    let child = command
+        .args(["watch", "--stall=500", &SUBJECT, "suspend"])
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let pid = Pid::from_raw(child.id() as i32);
+    let status = waitpid(pid, Some(WaitPidFlag::WUNTRACED)).unwrap();
+    assert_eq!(status, WaitStatus::Stopped(pid, Signal::SIGSTOP));
+    std::thread::sleep(Duration::from_secs(1));
+    kill(pid, Signal::SIGCONT).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert!(
+        output.status.success() && String::from_utf8_lossy(&output.stderr).contains("no stall"),
+        "{output:?}"
+    );
+}
+
+#[test]
+fn a_watcher_that_is_ended_leaves_nothing_behind() {
+    let ran = watch(&[&SUBJECT, "outlive-watcher"]);
+    assert_eq!((ran.output.status.code(), &*ran.stdout), (Some(0), "clean\n"));
+    ran.assert_says("The watcher got signal 15");
+}
+
+#[test]
+fn reports_wait_for_a_full_screen_program() {
+    let line = format!("'{MAINSPRING}' watch {STALL} '{}' full-screen", *SUBJECT);
+    let output = Command::new("script").args(["-qec", &line, "/dev/null"]).output().unwrap();
+    let screen = String::from_utf8_lossy(&output.stdout);
+    let (during, after) = screen.split_once("leaving the screen").unwrap();
+    assert!(!during.contains("Stall") && after.contains("Stall"), "{screen}");
+}
+
+#[test]
+fn what_cannot_be_seen_is_said() {
+    watch(&[&SUBJECT, "masked"]).assert_says("since it masks SIGURG");
+    watch(&["sleep", "0.1"]).assert_says("No loop was found");
+    let nested = watch(&[MAINSPRING, "watch", "echo", "ran"]);
+    nested.assert_says("echo runs unwatched, since ptrace was refused");
+    assert_eq!(nested.stdout, "ran\n");
+
+    let missing = watch(&["/no/such/program"]);
+    assert_eq!((missing.output.status.code(), missing.stderr.lines().count()), (Some(127), 1));
+    missing.assert_says("cannot run /no/such/program");
+}
+
+#[test]
+fn reports_can_go_to_a_file() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut command = Command::new(MAINSPRING);
+    let output = command.args(["watch", "-o"]).arg(file.path()).args([&SUBJECT, "naps"]).output();
+    assert_eq!(output.unwrap().stderr, b"");
+    assert!(fs::read_to_string(file.path()).unwrap().contains("Stall at"));
+}

@@ -1,0 +1,168 @@
+// A program for `mainspring watch` to watch. Its argument names what it does between two waits.
+#define _GNU_SOURCE
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <termios.h>
+#include <time.h>
+#include <unistd.h>
+
+#define NAMED __attribute__((noinline)) static
+
+enum { STALL_MS = 400 };
+
+static int loop, pipe_ends[2];
+
+static long now_ms(clockid_t clock) {
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return time.tv_sec * 1000 + time.tv_nsec / 1000000;
+}
+
+// Says whether it is still short of `ms` of CPU time since `start`.
+static int is_within(long start, long ms) { return now_ms(CLOCK_THREAD_CPUTIME_ID) - start < ms; }
+
+static int turn(int timeout_ms) { return epoll_wait(loop, &(struct epoll_event){0}, 1, timeout_ms); }
+
+NAMED void compute(long ms) {
+    for (long start = now_ms(CLOCK_THREAD_CPUTIME_ID); is_within(start, ms);)
+        for (volatile int i = 0; i < 100000; i++) {}
+}
+
+NAMED void look_up_files(long ms) {
+    for (long start = now_ms(CLOCK_THREAD_CPUTIME_ID); is_within(start, ms);)
+        stat("/", &(struct stat){0});
+}
+
+NAMED void take_naps(void) {
+    for (int i = 0; i < STALL_MS / 20; i++) usleep(20000);
+}
+
+NAMED void wait_in_private_loop(void) {
+    poll(&(struct pollfd){.fd = eventfd(0, 0), .events = POLLIN}, 1, STALL_MS);
+}
+
+static void stalls(void) {
+    compute(STALL_MS);
+    turn(100);
+    look_up_files(STALL_MS);
+    turn(100);
+    take_naps();
+    turn(100);
+    wait_in_private_loop();
+}
+
+// Prints its longest turn, which on a busy machine may be a true stall.
+static void calm(void) {
+    long longest = 0, last = now_ms(CLOCK_MONOTONIC);
+    for (int i = 0; i < 900; i++) {
+        if (i < 300) compute(1);
+        else if (i < 600) look_up_files(1);
+        else usleep(1000);
+        turn(0);
+        long now = now_ms(CLOCK_MONOTONIC);
+        if (now - last > longest) longest = now - last;
+        last = now;
+    }
+    printf("%ld\n", longest);
+}
+
+static void *drain_slowly(void *unused) {
+    static char buffer[1 << 16];
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    while (read(pipe_ends[0], buffer, sizeof buffer) > 0) usleep(5000);
+    return unused;
+}
+
+// The signals never pause for as long as the wait's time-out.
+static void ignored_signals(void) {
+    static char bytes[1 << 21];
+    pid_t parent = getpid(), child = fork();
+    while (child == 0)
+        if (usleep(10000) || kill(parent, SIGWINCH)) _exit(0);
+    pthread_t thread;
+    if (pipe(pipe_ends) || pthread_create(&thread, NULL, drain_slowly, NULL)) exit(1);
+    int ready = turn(300);
+    printf("%d %zd\n", ready, write(pipe_ends[1], bytes, sizeof bytes));
+    kill(child, SIGKILL);
+}
+
+// Keeps busy with system calls, and so has breakpoints, until its watcher has gone.
+static void outlive_watcher(void) {
+    for (int watcher = 1; watcher != 0;) {
+        look_up_files(STALL_MS);
+        char line[256];
+        FILE *status = fopen("/proc/self/status", "r");
+        while (fgets(line, sizeof line, status)) sscanf(line, "TracerPid: %d", &watcher);
+        fclose(status);
+        if (watcher != 0) kill(watcher, SIGTERM);
+    }
+    FILE *timers = fopen("/proc/self/timers", "r");
+    puts(timers && fgetc(timers) != EOF ? "a timer is left" : "clean");
+}
+
+static void full_screen(void) {
+    struct termios cooked, raw;
+    tcgetattr(STDERR_FILENO, &cooked);
+    raw = cooked;
+    cfmakeraw(&raw);
+    tcsetattr(STDERR_FILENO, TCSANOW, &raw);
+    take_naps();
+    turn(1000);
+    fputs("leaving the screen\n", stderr);
+    tcsetattr(STDERR_FILENO, TCSANOW, &cooked);
+}
+
+// Naps beneath generated code that has no frame pointer, as Python's trampolines have none.
+NAMED void call_generated_code(void) {
+    // sub rsp, 8; call rdi; add rsp, 8; ret
+    static const char code[] = "\x48\x83\xec\x08\xff\xd7\x48\x83\xc4\x08\xc3";
+    void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy(page, code, sizeof code);
+    char path[64];
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+    FILE *map = fopen(path, "w");
+    fprintf(map, "%p %zx py::load_index:app.py\n", page, sizeof code);
+    fclose(map);
+    puts(path);
+    ((void (*)(void (*)(void)))page)(take_naps);
+}
+
+static void masked(void) {
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    compute(STALL_MS);
+}
+
+static void suspend(void) {
+    compute(20);
+    raise(SIGSTOP);
+}
+
+int main(int count, char **arguments) {
+    const char *what = count > 1 ? arguments[1] : "";
+    loop = epoll_create1(0);
+    turn(300);
+    if (!strcmp(what, "stalls")) stalls();
+    if (!strcmp(what, "naps")) take_naps();
+    if (!strcmp(what, "calm")) calm();
+    if (!strcmp(what, "ignored-signals")) ignored_signals();
+    if (!strcmp(what, "outlive-watcher")) outlive_watcher();
+    if (!strcmp(what, "full-screen")) full_screen();
+    if (!strcmp(what, "generated")) call_generated_code();
+    if (!strcmp(what, "masked")) masked();
+    if (!strcmp(what, "suspend")) suspend();
+    if (!strcmp(what, "hang")) pause();
+    turn(100);
+}

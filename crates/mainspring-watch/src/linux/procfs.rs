@@ -1,0 +1,60 @@
+//! What `/proc` says of a process.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
+pub(super) fn name(pid: u32) -> String {
+    let name = fs::read(format!("/proc/{pid}/comm")).unwrap_or_default();
+    String::from_utf8_lossy(&name).trim_end_matches('\n').to_owned()
+}
+
+/// What a descriptor is open on, such as `pipe:[4711]`.
+pub(super) fn link(pid: u32, descriptor: i32) -> Option<String> {
+    Some(fs::read_link(format!("/proc/{pid}/fd/{descriptor}")).ok()?.to_string_lossy().into())
+}
+
+/// A process's `status` file.
+pub(super) struct Status(String);
+
+impl Status {
+    pub(super) fn of(pid: u32) -> Self {
+        let text = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
+        Self(String::from_utf8_lossy(&text).into())
+    }
+
+    pub(super) fn field(&self, name: &str) -> Option<&str> {
+        self.0.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(":\t"))
+    }
+
+    /// Whether the kernel would have dropped this signal, had the process not been traced.
+    pub(super) fn ignores(&self, signal: i32) -> bool {
+        let has = |set| {
+            let set = self.field(set).and_then(|it| u64::from_str_radix(it, 16).ok());
+            set.is_some_and(|set| set >> (signal - 1) & 1 == 1)
+        };
+        let by_default = [libc::SIGCHLD, libc::SIGCONT, libc::SIGURG, libc::SIGWINCH];
+        has("SigIgn") || by_default.contains(&signal) && !has("SigCgt")
+    }
+
+    /// Whether it has a seccomp filter that the watcher lacks, which may kill it for any new call.
+    pub(super) fn is_sandboxed(&self) -> bool {
+        let own = Self::of(std::process::id());
+        ["Seccomp", "Seccomp_filters"].iter().any(|it| self.field(it) != own.field(it))
+    }
+
+    /// Whether its program is setuid or setgid to somebody else.
+    pub(super) fn is_set_id(&self, program: &fs::Metadata) -> bool {
+        let is_other = |ids, id: u32| {
+            self.field(ids).and_then(|it| it.split('\t').next()) != Some(&*id.to_string())
+        };
+        program.mode() & libc::S_ISUID != 0 && is_other("Uid", program.uid())
+            || program.mode() & libc::S_ISGID != 0 && is_other("Gid", program.gid())
+    }
+}
+
+/// The address of the path that the process was given to `execve`.
+pub(super) fn exec_path_address(pid: u32) -> Option<u64> {
+    let vector = fs::read(format!("/proc/{pid}/auxv")).ok()?;
+    let words: Vec<_> = vector.as_chunks().0.iter().map(|&it| u64::from_ne_bytes(it)).collect();
+    words.as_chunks().0.iter().find_map(|&[key, value]| (key == libc::AT_EXECFN).then_some(value))
+}

@@ -1,0 +1,147 @@
+//! Forking the watcher, and becoming the program.
+
+#![allow(unsafe_code)]
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::{self, Command};
+use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use mainspring_sample::Sampler;
+
+use super::procfs::Status;
+use super::ptrace::Tracee;
+use super::watcher::Watcher;
+
+/// Rust ignores `SIGPIPE` before `main`, so what this process inherited is noted even earlier.
+static INHERITED_IGNORED_SIGPIPE: AtomicBool = AtomicBool::new(false);
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn note_sigpipe() {
+        // SAFETY: the call only writes to `action`, for which zeroes are valid.
+        let handler = unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(libc::SIGPIPE, null(), &mut action);
+            action.sa_sigaction
+        };
+        INHERITED_IGNORED_SIGPIPE.store(handler == libc::SIG_IGN, Relaxed);
+    }
+    note_sigpipe
+};
+
+/// Forks a process that traces this one, runs `watch` and exits. Call [`exec`] next.
+///
+/// That process is no child of this one, and has a session of its own, so no signal that is meant
+/// for the program reaches it. Of the inherited descriptors it keeps only standard error.
+///
+/// # Errors
+/// If this process has other threads, or tracing is refused.
+pub fn start_watcher(watch: impl FnOnce(Watcher)) -> io::Result<()> {
+    let program = Tracee(process::id());
+    if Status::of(program.0).field("Threads") != Some("1") {
+        return Err(io::Error::other("/proc does not show this process with one thread"));
+    }
+    let (mut to_watcher, mut to_program) = UnixStream::pair()?;
+    // SAFETY: the process has one thread, so a child may do all that its parent may.
+    match unsafe { libc::fork() } {
+        -1 => return Err(io::Error::last_os_error()),
+        0 => {
+            drop(to_watcher);
+            // SAFETY: as above, and `setsid` takes no arguments.
+            if unsafe { libc::setsid() > 0 && libc::fork() == 0 } {
+                let attached = attach(program, &mut to_program);
+                drop(to_program);
+                if attached.is_ok() {
+                    _ = catch_unwind(AssertUnwindSafe(|| watch(Watcher::new(program))));
+                }
+            }
+            // SAFETY: it takes no pointer. The exit handlers are the parent's to run.
+            unsafe { libc::_exit(0) }
+        }
+        // SAFETY: no status is asked for.
+        child => _ = unsafe { libc::waitpid(child, null_mut(), 0) },
+    }
+    drop(to_program);
+    let watcher = receive(&mut to_watcher)?;
+    // Yama lets only an ancestor trace, unless it is told otherwise. Without Yama this fails.
+    // SAFETY: the call takes no pointer.
+    unsafe { libc::prctl(libc::PR_SET_PTRACER, watcher as libc::c_ulong, 0, 0, 0) };
+    send(&mut to_watcher, 0)?;
+    match receive(&mut to_watcher)? {
+        0 => Ok(()),
+        code => Err(explain_refusal(io::Error::from_raw_os_error(code))),
+    }
+}
+
+/// Runs the program in place of this process, and returns only if it cannot.
+pub fn exec(command: &mut Command) -> io::Error {
+    if INHERITED_IGNORED_SIGPIPE.load(Relaxed) {
+        // SAFETY: `signal` may be called at any time, and is given no handler.
+        unsafe {
+            command.pre_exec(|| {
+                libc::signal(libc::SIGPIPE, libc::SIG_IGN);
+                Ok(())
+            })
+        };
+    }
+    command.exec()
+}
+
+fn attach(program: Tracee, to_program: &mut UnixStream) -> io::Result<()> {
+    Sampler::block_signals();
+    // SAFETY: the calls are given no handler, and a string that ends in NUL.
+    unsafe {
+        // If it were ignored, no stop would send it.
+        libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        libc::prctl(libc::PR_SET_NAME, c"mainspring".as_ptr(), 0, 0, 0);
+    }
+    release_inherited_descriptors()?;
+    send(to_program, process::id().cast_signed())?;
+    receive(to_program)?;
+    let seized = program.seize();
+    send(to_program, seized.as_ref().err().and_then(io::Error::raw_os_error).unwrap_or(0))?;
+    seized
+}
+
+/// Otherwise a pipe that the program closes would stay open.
+fn release_inherited_descriptors() -> io::Result<()> {
+    let nothing = File::options().read(true).write(true).open("/dev/null")?;
+    let open = fs::read_dir("/proc/self/fd")?.flatten();
+    let open: Vec<i32> = open.filter_map(|it| it.file_name().to_str()?.parse().ok()).collect();
+    for descriptor in open.into_iter().filter(|&it| it != libc::STDERR_FILENO) {
+        // SAFETY: the descriptor stays open for whoever owns it. Rust opens its own with a flag.
+        unsafe {
+            if libc::fcntl(descriptor, libc::F_GETFD) == 0 {
+                libc::dup2(nothing.as_raw_fd(), descriptor);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn explain_refusal(error: io::Error) -> io::Error {
+    let scope = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
+    let cause = match (Status::of(process::id()).field("TracerPid"), scope.trim()) {
+        (Some(tracer), _) if tracer != "0" => format!("process {tracer} is tracing it already"),
+        (_, scope @ ("2" | "3")) => format!("kernel.yama.ptrace_scope is {scope}"),
+        _ => format!("{error}, perhaps by a container or a security policy"),
+    };
+    io::Error::new(error.kind(), format!("ptrace was refused: {cause}"))
+}
+
+fn send(stream: &mut UnixStream, number: i32) -> io::Result<()> {
+    stream.write_all(&number.to_ne_bytes())
+}
+
+fn receive(stream: &mut UnixStream) -> io::Result<i32> {
+    let mut bytes = [0; 4];
+    stream.read_exact(&mut bytes).map_err(|_| io::Error::other("the watcher could not start"))?;
+    Ok(i32::from_ne_bytes(bytes))
+}

@@ -1,0 +1,334 @@
+//! The watcher's own loop, and which processes it follows.
+//!
+//! A process with no loop may be a wrapper, so its children are followed too. Once it has a loop
+//! they are let go.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+use std::{fmt, fs, io};
+
+use mainspring_sample::{TICK, ThreadState};
+
+use super::process::Process;
+use super::procfs::{self, Status};
+use super::ptrace::{self, Stop, Tracee};
+use super::{calls, inject};
+use crate::{Event, Stretch};
+
+/// When to say that no loop has been found.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// How long to wait for the stop at which a timer can be deleted.
+const TIME_TO_LEAVE: Duration = Duration::from_millis(200);
+/// The code segment of a 64-bit program.
+const CODE_SEGMENT: u64 = 0x33;
+
+/// Traces a program, and the programs that it starts if it is a wrapper.
+///
+/// The program's parent does not learn of its end until this is dropped. So whatever is written
+/// before that is there when the command returns.
+pub struct Watcher {
+    root: Tracee,
+    threshold: Duration,
+    processes: BTreeMap<u32, Process>,
+    has_started: bool,
+    /// Whether the root is stopped for good, and only waits to be let go.
+    is_root_held: bool,
+    /// The root's whole time, if it had no loop.
+    unexplained: Option<Stretch>,
+    has_found_loop: bool,
+    has_told_no_loop: bool,
+    /// Whether it is only letting go of the processes, and tells nothing more.
+    is_ending: bool,
+    told: BTreeSet<String>,
+    events: Vec<Event>,
+}
+
+impl Watcher {
+    pub(super) fn new(root: Tracee) -> Self {
+        Self {
+            root,
+            threshold: Duration::ZERO,
+            processes: BTreeMap::new(),
+            has_started: false,
+            is_root_held: false,
+            unexplained: None,
+            has_found_loop: false,
+            has_told_no_loop: false,
+            is_ending: false,
+            told: BTreeSet::new(),
+            events: Vec::new(),
+        }
+    }
+
+    /// Watches for stalls of `threshold` or more, until the program ends or this process is sent a
+    /// signal that would end it. Says whether the program was started at all.
+    ///
+    /// The program may be stopped while `tell` runs, so it must return at once.
+    pub fn run(&mut self, threshold: Duration, tell: &mut dyn FnMut(Event)) -> bool {
+        ptrace::ask_for_low_latency();
+        self.threshold = threshold;
+        let start = Instant::now();
+        while !self.is_root_held {
+            if let Some(signal) = self.step() {
+                let cause =
+                    format!("The watcher got signal {signal}, and the rest is not watched.");
+                self.events.push(Event::Missing(cause));
+                break;
+            }
+            if start.elapsed() >= PATIENCE {
+                self.tell_no_loop("has been found so far");
+            }
+            self.tell_events(tell);
+        }
+        for process in self.processes.values_mut().filter(|it| !it.is_leaving) {
+            process.finish();
+            self.events.append(&mut process.timeline.events);
+            self.has_found_loop |= process.timeline.has_told_launch();
+            if self.is_root_held && !self.has_found_loop {
+                let name = process.timeline.program();
+                let cause = format!("{name} outlives the command, and is not watched further.");
+                self.events.push(Event::Missing(cause));
+            }
+        }
+        if let Some(whole) = self.unexplained.take().filter(|_| !self.has_found_loop) {
+            self.tell_no_loop("was found");
+            self.events.push(Event::Launch(whole));
+        }
+        self.tell_events(tell);
+        self.leave();
+        self.has_started
+    }
+
+    /// Waits for a stop or the next tick. Returns a signal that asks the watcher to end.
+    fn step(&mut self) -> Option<i32> {
+        let next = self.processes.values().map(Process::next_look).min();
+        let signal = ptrace::next_signal(next.map_or(TICK, |it| it - Instant::now()));
+        while let Some((tracee, stop)) = signal.and_then(|_| self.next_stop()) {
+            self.serve(tracee, stop);
+            if self.is_root_held && !self.is_ending {
+                break;
+            }
+        }
+        let now = Instant::now();
+        // Looks that are nearly due come along, so that all share one wake-up.
+        let is_due = |it: &Process, early| now + early >= it.next_look();
+        if self.processes.values().any(|it| is_due(it, Duration::ZERO)) {
+            for process in self.processes.values_mut().filter(|it| is_due(it, TICK / 2)) {
+                _ = process.look(Instant::now());
+            }
+        }
+        self.release_helpers();
+        use libc::{SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH};
+        signal.filter(|it| {
+            ![SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH].contains(it)
+        })
+    }
+
+    fn next_stop(&self) -> Option<(Tracee, Stop)> {
+        if !self.is_root_held {
+            return ptrace::next_stop();
+        }
+        // The root's stop would be found again and again.
+        let stopped = self.processes.keys().map(|&pid| Tracee(pid)).find(|it| it.is_stopped());
+        stopped.map(|it| (it, it.wait()))
+    }
+
+    fn serve(&mut self, tracee: Tracee, stop: Stop) {
+        // The usual failure is that the thread was killed meanwhile, and then its end comes next.
+        if let Err(error) = self.on_stop(tracee, stop)
+            && tracee.is_stopped()
+            && !matches!(tracee.wait(), Stop::Exit | Stop::Dead)
+        {
+            let name = procfs::name(tracee.0);
+            self.events.push(Event::Missing(format!("{name} is not watched further: {error}.")));
+            _ = tracee.set_breakpoints(&[]);
+            self.forget(tracee);
+            self.let_go(tracee);
+        }
+    }
+
+    fn on_stop(&mut self, tracee: Tracee, stop: Stop) -> io::Result<()> {
+        let is_root = tracee.0 == self.root.0;
+        match (stop, self.processes.get_mut(&tracee.0)) {
+            (Stop::Exit | Stop::Dead, _) => {
+                self.forget(tracee);
+                self.let_go(tracee);
+                Ok(())
+            }
+            (Stop::Exec, process) => {
+                let (parent, is_leaving) =
+                    process.map_or((None, false), |it| (it.parent, it.is_leaving));
+                self.forget(tracee);
+                self.has_started = true;
+                self.follow(tracee, parent, stop, !is_leaving)
+            }
+            (_, Some(process)) => {
+                if !process.on_stop(stop)? {
+                    self.forget(tracee);
+                }
+                Ok(())
+            }
+            (Stop::Signal(signal), None) if is_root => tracee.resume(false, signal),
+            (Stop::Group, None) if is_root => tracee.listen(),
+            (_, None) if is_root => tracee.resume(false, 0),
+            (_, None) => {
+                let parent = Status::of(tracee.0).field("PPid").and_then(|it| it.parse().ok());
+                let known = parent.and_then(|it| self.processes.get(&it));
+                let is_wanted = known.is_none_or(|it| !it.is_program() && !it.is_leaving);
+                self.follow(tracee, parent, stop, is_wanted)
+            }
+        }
+    }
+
+    /// Begins with a new process or program, or else lets it go.
+    fn follow(
+        &mut self,
+        tracee: Tracee,
+        parent: Option<u32>,
+        stop: Stop,
+        is_wanted: bool,
+    ) -> io::Result<()> {
+        let process = if tracee.registers()?.cs != CODE_SEGMENT {
+            Err("it is a 32-bit program".to_owned())
+        } else if stop == Stop::Exec && restore_privileges(tracee)? {
+            Err("it is setuid or has other privileges, which it would lose".to_owned())
+        } else if is_wanted && !self.is_ending {
+            Process::new(tracee, parent, self.threshold).map_err(|error| error.to_string())
+        } else {
+            self.let_go(tracee);
+            return Ok(());
+        };
+        match process {
+            Ok(process) => {
+                self.processes.entry(tracee.0).insert_entry(process).get_mut().on_stop(stop)?;
+            }
+            Err(cause) => {
+                let name = procfs::name(tracee.0);
+                self.events.push(Event::Missing(format!("{name} runs unwatched, since {cause}.")));
+                self.has_told_no_loop |= tracee.0 == self.root.0;
+                self.let_go(tracee);
+            }
+        }
+        Ok(())
+    }
+
+    fn forget(&mut self, tracee: Tracee) {
+        let Some(mut process) = self.processes.remove(&tracee.0) else { return };
+        if !process.is_leaving {
+            process.finish();
+            self.events.append(&mut process.timeline.events);
+            self.has_found_loop |= process.timeline.has_told_launch();
+            if tracee.0 == self.root.0 && !self.has_found_loop {
+                self.unexplained = Some(process.timeline.whole());
+            }
+        }
+    }
+
+    fn let_go(&mut self, tracee: Tracee) {
+        if tracee.0 == self.root.0 && !self.is_ending {
+            self.is_root_held = true;
+        } else if tracee.detach(0).is_err() {
+            tracee.reap();
+        }
+    }
+
+    /// The children of a program that has a loop are its helpers.
+    fn release_helpers(&mut self) {
+        let is_helper = |process: &Process| {
+            let parent = process.parent.and_then(|it| self.processes.get(&it));
+            !process.is_leaving && parent.is_some_and(|it| it.is_program() || it.is_leaving)
+        };
+        let helpers = self.processes.iter().filter(|(_, it)| is_helper(it));
+        for pid in helpers.map(|(&pid, _)| pid).collect::<Vec<_>>() {
+            self.processes.entry(pid).and_modify(|it| it.is_leaving = true);
+        }
+    }
+
+    fn tell_no_loop(&mut self, when: &str) {
+        self.has_found_loop |= self.processes.values().any(Process::has_loop);
+        if self.has_found_loop || std::mem::replace(&mut self.has_told_no_loop, true) {
+            return;
+        }
+        let call = self.processes.values().next_back().and_then(|it| match it.state()? {
+            ThreadState::Blocked { call, .. } => Some(call?.number),
+            ThreadState::Runnable => None,
+        });
+        let instead = match call {
+            Some(libc::SYS_futex) => "waits in a futex, not",
+            Some(libc::SYS_io_uring_enter) => "waits in io_uring, not",
+            _ => "was not seen to wait",
+        };
+        self.events.push(Event::Missing(format!(
+            "No loop {when}, so no stall can be seen: the main thread {instead} in poll, select or epoll."
+        )));
+    }
+
+    fn tell_events(&mut self, tell: &mut dyn FnMut(Event)) {
+        for process in self.processes.values_mut() {
+            let events = process.timeline.events.drain(..);
+            self.events.extend(events.filter(|_| !process.is_leaving));
+        }
+        for event in self.events.drain(..) {
+            match &event {
+                Event::Missing(sentence) if !self.told.insert(sentence.clone()) => {}
+                _ => tell(event),
+            }
+        }
+    }
+
+    /// Detaches from each process at its next stop. None is left with a breakpoint, however long
+    /// that takes.
+    fn leave(&mut self) {
+        self.is_ending = true;
+        self.processes.values_mut().for_each(|it| it.is_leaving = true);
+        let deadline = Instant::now() + TIME_TO_LEAVE;
+        while self.processes.values().any(|it| it.needs_watcher() || Instant::now() < deadline) {
+            // A stop's signal may have been taken already.
+            while let Some((tracee, stop)) = self.next_stop() {
+                self.serve(tracee, stop);
+            }
+            self.step();
+        }
+        self.processes.clear();
+    }
+}
+
+/// If the program that a thread has just started was denied its privileges, has it start again
+/// once it is detached. Says whether that is so.
+fn restore_privileges(tracee: Tracee) -> io::Result<bool> {
+    let status = Status::of(tracee.0);
+    let program = fs::metadata(format!("/proc/{}/exe", tracee.0));
+    if !program.is_ok_and(|it| status.is_set_id(&it)) && !tracee.has_file_capabilities() {
+        return Ok(false);
+    }
+    let (first_sp, mut signal) = (tracee.registers()?.rsp, 0);
+    loop {
+        tracee.resume(true, signal)?;
+        let (stop, registers) = (tracee.wait(), tracee.registers()?);
+        signal = match stop {
+            Stop::Syscall if calls::is_entry(&registers) => {
+                // If its memory cannot be read, it at least runs.
+                _ = inject::exec_again(tracee, first_sp, &registers);
+                return Ok(true);
+            }
+            Stop::Exit | Stop::Dead => return Ok(true),
+            Stop::Signal(signal) => signal,
+            _ => 0,
+        };
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        self.leave();
+        if self.is_root_held {
+            self.let_go(self.root);
+        }
+    }
+}
+
+impl fmt::Debug for Watcher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Watcher").field("pid", &self.root.0).finish_non_exhaustive()
+    }
+}

@@ -9,8 +9,9 @@ use crate::daemon::submit;
 /// a lock. What is still waiting when the process exits normally is dropped first.
 ///
 /// Values are dropped in the order in which they came. But a thread that outruns the daemon helps it
-/// in this call, by dropping the oldest of them, so two drops may then overlap. Do not call this
-/// while holding a lock that a destructor takes. If the daemon has stopped, `value` is dropped here.
+/// in this call, by dropping the oldest of its own, so two drops may then overlap. Do not call this
+/// while holding a lock that a destructor takes. The destructor of `value` may wait for any thread
+/// but the calling one. If the daemon has stopped, `value` is dropped here.
 ///
 /// ```
 /// use mainspring_heap::drop_later;

@@ -2,6 +2,8 @@
 //!
 //! That runs destructors, so it happens only where a thread lets go of something: in the drop of a
 //! `Gc`, and in `drop_later`. An allocation never runs user code, and never sleeps.
+//!
+//! A helper takes what it handed over itself, and rounds of collection.
 
 use std::sync::atomic::Ordering;
 use std::thread;
@@ -98,8 +100,11 @@ impl Shared {
         }
         let patience = if self.space.is_simulated { Duration::ZERO } else { PATIENCE };
         let is_late = |due: Instant| due + patience <= now;
-        let (position, job) = if state.queue.backlog_due_time().is_some_and(is_late) {
-            state.queue.pop_backlog()?
+        // Whoever's job is late, or threads that each hand over one value and end would never help.
+        let is_backlog_late = state.queue.backlog_due_time().is_some_and(is_late);
+        let waiting = if is_backlog_late { state.queue.pop_for_helper() } else { None };
+        let (position, job) = if let Some(waiting) = waiting {
+            waiting
         } else {
             let (due, serial) = state.first_collection().filter(|&(due, _)| is_late(due))?;
             (Position { due, serial }, state.queue.remove_task(serial)?)

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::mem;
 use std::panic::Location;
+use std::thread::{self, ThreadId};
 use std::time::Instant;
 
 use super::freeing::Freeing;
@@ -60,12 +61,67 @@ impl Job {
     }
 }
 
+/// The thread that handed a job over. Besides the daemon, only that one may run it: a destructor may
+/// wait for any other. A round is nobody's.
+type Owner = Option<ThreadId>;
+
+/// Jobs by owner, so that a helper finds its own without a search.
+#[derive(Default)]
+struct Backlog {
+    /// Each is in order, and none is empty.
+    jobs: HashMap<Owner, VecDeque<(Position, Job)>>,
+    /// The position of each owner's first job.
+    firsts: BTreeMap<Position, Owner>,
+    len: usize,
+}
+
+impl Backlog {
+    /// The job belongs to this thread, unless it is a round.
+    fn insert(&mut self, position: Position, job: Job) {
+        let is_round = matches!(job.work, Work::Free(Freeing::Collection(_)));
+        let owner = (!is_round).then(|| thread::current().id());
+        let jobs = self.jobs.entry(owner).or_default();
+        let index = match jobs.back() {
+            Some((last, _)) if *last < position => jobs.len(),
+            _ => jobs.partition_point(|(other, _)| *other < position),
+        };
+        jobs.insert(index, (position, job));
+        if index == 0 {
+            if let Some((second, _)) = jobs.get(1) {
+                self.firsts.remove(second);
+            }
+            self.firsts.insert(position, owner);
+        }
+        self.len += 1;
+    }
+
+    fn first_owner(&self) -> Option<Owner> {
+        self.firsts.values().next().copied()
+    }
+
+    fn first_of(&self, owner: Owner) -> Option<(&Position, &Job)> {
+        self.jobs.get(&owner)?.front().map(|(position, job)| (position, job))
+    }
+
+    fn pop(&mut self, owner: Owner) -> Option<(Position, Job)> {
+        let jobs = self.jobs.get_mut(&owner)?;
+        let (position, job) = jobs.pop_front()?;
+        self.firsts.remove(&position);
+        match jobs.front() {
+            Some(&(next, _)) => _ = self.firsts.insert(next, owner),
+            None => _ = self.jobs.remove(&owner),
+        }
+        self.len -= 1;
+        Some((position, job))
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Queue {
     tasks: BTreeMap<Position, Job>,
     due_times: HashMap<Serial, Instant>,
     /// Values to drop, and rounds that a thread has put down. Each is due when it comes.
-    backlog: VecDeque<(Position, Job)>,
+    backlog: Backlog,
     issued: u64,
 }
 
@@ -84,7 +140,7 @@ impl Queue {
 
     pub(super) fn add_to_backlog(&mut self, now: Instant, job: Job) {
         let position = self.next_position(now);
-        self.backlog.push_back((position, job));
+        self.backlog.insert(position, job);
     }
 
     pub(super) fn due_time(&self, serial: Serial) -> Option<Instant> {
@@ -103,8 +159,8 @@ impl Queue {
 
     /// The position of the first job, and the line that scheduled it.
     pub(super) fn first(&self) -> Option<(Position, Origin)> {
-        let (task, value) = (self.tasks.first_key_value(), self.backlog.front());
-        let firsts = task.into_iter().chain(value.map(|(position, job)| (position, job)));
+        let value = self.backlog.first_owner().and_then(|owner| self.backlog.first_of(owner));
+        let firsts = self.tasks.first_key_value().into_iter().chain(value);
         firsts.min_by_key(|&(position, _)| position).map(|(&position, job)| (position, job.origin))
     }
 
@@ -115,17 +171,24 @@ impl Queue {
     }
 
     pub(super) fn pop_backlog(&mut self) -> Option<(Position, Job)> {
-        self.backlog.pop_front()
+        self.backlog.pop(self.backlog.first_owner()?)
+    }
+
+    /// Takes the first job of the backlog that this thread may help with.
+    pub(super) fn pop_for_helper(&mut self) -> Option<(Position, Job)> {
+        let owners = [None, Some(thread::current().id())].into_iter();
+        let firsts = owners.filter_map(|owner| Some((*self.backlog.first_of(owner)?.0, owner)));
+        let (_, owner) = firsts.min_by_key(|&(position, _)| position)?;
+        self.backlog.pop(owner)
     }
 
     /// Returns an unfinished job to its place in the backlog, which is at the front or near it.
     pub(super) fn put_back(&mut self, position: Position, job: Job) {
-        let index = self.backlog.partition_point(|(other, _)| *other < position);
-        self.backlog.insert(index, (position, job));
+        self.backlog.insert(position, job);
     }
 
     pub(super) fn backlog_due_time(&self) -> Option<Instant> {
-        self.backlog.front().map(|(position, _)| position.due)
+        self.backlog.firsts.keys().next().map(|position| position.due)
     }
 
     /// Takes out all that is waiting. The serials go on.
@@ -138,7 +201,7 @@ impl Queue {
     }
 
     pub(super) fn backlog(&self) -> usize {
-        self.backlog.len()
+        self.backlog.len
     }
 
     fn insert(&mut self, position: Position, job: Job) {

@@ -37,6 +37,7 @@ use crate::base::space::Space;
 ///
 /// A thread that outruns the daemon helps it, when it drops a `Gc`. So, as with `Arc`, do not drop
 /// one while holding a lock that a destructor takes. The guard of a [`GcCell`](crate::GcCell) is safe.
+/// Any such thread may destroy an object, so its destructor must not wait for one.
 ///
 /// A dead cycle is taken apart in this order:
 ///

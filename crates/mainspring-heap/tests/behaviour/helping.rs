@@ -1,6 +1,7 @@
 //! Threads that outrun the daemon. Here it is stuck in a task, so they outrun it for certain.
 
 use std::sync::Arc;
+use std::thread;
 
 use mainspring_heap::*;
 use mainspring_scene::LoopThreadMark;
@@ -42,6 +43,29 @@ fn values_are_dropped_oldest_first_by_a_thread_that_has_grown_the_process_by_the
     rig.set_memory(16);
     drop_later(log.on_drop(16));
     assert_eq!(log.take(), Vec::from_iter(0..=16));
+}
+
+#[test]
+fn a_helper_leaves_what_other_threads_handed_over_since_that_may_wait_for_it() {
+    let (rig, log, _mark) = (Rig::new(), Log::new(), LoopThreadMark::new());
+    let (busy, daemon): (_, &Daemon) = (rig.occupy(), &rig);
+    let on_another_thread = |name| {
+        let work = || {
+            let _entered = daemon.enter();
+            drop_later(log.on_drop(name));
+        };
+        thread::scope(|scope| scope.spawn(work).join().unwrap());
+    };
+    drop_later(log.on_drop("pool"));
+    on_another_thread("early");
+    // It is too wide for its last drop to destroy.
+    drop(Gc::new((log.on_drop("object"), Vec::from_iter((0..5_000).map(Gc::new)))));
+    rig.set_memory(64);
+    on_another_thread("worker's own");
+    assert_eq!(log.take(), ["worker's own"]);
+    drop(busy);
+    rig.catch_up();
+    assert_eq!(log.take(), ["pool", "early", "object"]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 //! It has no destructor, so it still works while the thread's other locals are being dropped.
 
 use std::cell::Cell;
+use std::ptr;
 use std::time::Instant;
 
 use super::space::Space;
@@ -12,8 +13,10 @@ pub(crate) struct Local {
     pub(crate) space: Cell<Option<&'static Space>>,
     /// It is a daemon, or is doing a daemon's work. So it must not wait for one.
     pub(crate) is_worker: Cell<bool>,
-    /// It is in a step of such work.
-    pub(crate) is_freeing: Cell<bool>,
+    /// It does that work only for a slice, and then goes back to its own.
+    pub(crate) is_helper: Cell<bool>,
+    /// The work of which it is in a step.
+    pub(crate) claim: Cell<Option<Claim>>,
 
     pub(super) objects: Counter,
     pub(super) process: Counter,
@@ -36,6 +39,13 @@ pub(crate) struct Local {
     pub(crate) last_assist: Cell<Option<Instant>>,
 }
 
+/// Freeing that a daemon counts as under way.
+#[derive(Clone, Copy)]
+pub(crate) struct Claim {
+    pub(crate) space: &'static Space,
+    pub(crate) is_round: bool,
+}
+
 /// Bytes that this thread has allocated, less those that it has freed.
 pub(super) struct Counter {
     pub(super) unflushed: Cell<isize>,
@@ -47,7 +57,8 @@ thread_local! {
         Local {
             space: Cell::new(None),
             is_worker: Cell::new(false),
-            is_freeing: Cell::new(false),
+            is_helper: Cell::new(false),
+claim: Cell::new(None),
             objects: Counter { unflushed: Cell::new(0), flushed: Cell::new(0) },
             process: Counter { unflushed: Cell::new(0), flushed: Cell::new(0) },
             slack: Cell::new(0),
@@ -76,4 +87,9 @@ pub(crate) fn with<R>(work: impl FnOnce(&Local) -> R) -> R {
 
 pub(crate) fn is_worker() -> bool {
     with(|local| local.is_worker.get())
+}
+
+/// The work for the daemon of `space` that this thread is in a step of.
+pub(crate) fn claim_in(space: &Space) -> Option<Claim> {
+    with(|local| local.claim.get()).filter(|claim| ptr::eq(claim.space, space))
 }

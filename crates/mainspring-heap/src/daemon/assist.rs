@@ -57,7 +57,10 @@ impl Shared {
         if !self.space.is_simulated && last.is_some_and(|last| last.elapsed() < gap) {
             return;
         }
-        local::with(|local| local.is_worker.set(true));
+        local::with(|local| {
+            local.is_worker.set(true);
+            local.is_helper.set(true);
+        });
         let _worker = LeaveWork;
         accounting::flush();
         self.sample();
@@ -121,6 +124,7 @@ impl Drop for LeaveWork {
     fn drop(&mut self) {
         local::with(|local| {
             local.is_worker.set(false);
+            local.is_helper.set(false);
             local.last_assist.set(Some(Instant::now()));
         });
     }

@@ -8,6 +8,7 @@ use super::policy::LOOPS_HELP;
 use super::queue::{Job, Work};
 use super::shared::Shared;
 use super::state::{Exit, Phase, State};
+use crate::base::local::Claim;
 use crate::base::space::{INHERITED, Space};
 use crate::base::{accounting, local};
 use crate::gc::suspects::Generation;
@@ -103,19 +104,20 @@ impl Shared {
 
     /// Takes steps for as long as `go_on` says. Says whether the work has finished.
     pub(super) fn advance(&self, freeing: &mut Freeing, mut go_on: impl FnMut() -> bool) -> bool {
-        if let Freeing::Collection(_) = freeing {
+        let is_round = matches!(freeing, Freeing::Collection(_));
+        if is_round {
             self.disown_inherited_garbage(None);
         }
         let progress = &self.progress.0;
         // Two threads may lose each other's steps. Only the change is of interest.
         let note_step = || progress.store(progress.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
         note_step();
-        local::with(|local| local.is_freeing.set(true));
+        local::with(|local| local.claim.set(Some(Claim { space: self.space, is_round })));
         let has_finished = freeing.advance(|| {
             note_step();
             go_on()
         });
-        local::with(|local| local.is_freeing.set(false));
+        local::with(|local| local.claim.set(None));
         has_finished
     }
 

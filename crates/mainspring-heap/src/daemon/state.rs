@@ -83,7 +83,7 @@ pub(super) struct BuiltinTasks {
     pub(super) startup: Option<(Serial, Vec<Job>)>,
 }
 
-/// What threads are doing with the daemon. None of it holds in the child of a `fork`.
+/// What threads are doing with the daemon. The child of a `fork` keeps only its own thread's part.
 #[derive(Default)]
 pub(super) struct Activity {
     /// How many are freeing now, the daemon's own among them.

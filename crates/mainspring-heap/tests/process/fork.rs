@@ -2,12 +2,12 @@
 
 #![expect(unsafe_code)]
 
-use std::process;
-use std::sync::mpsc;
+use std::sync::{Barrier, mpsc};
 use std::time::Duration;
+use std::{process, thread};
 
 use mainspring_heap::*;
-use mainspring_scene::Stage;
+use mainspring_scene::{ManualClock, Stage};
 
 use crate::support::*;
 
@@ -17,22 +17,33 @@ cases! {
     what_was_alive_at_the_fork_dies_in_both => "kept | dead kept",
     a_child_can_use_and_drop_a_daemon_of_the_programs_own => "child parent",
     a_fork_at_any_moment_of_the_daemons_work_leaves_no_lock_held => "",
+    a_value_that_a_helper_drops_may_fork => "child | waiting",
+    a_finalizer_in_a_helpers_round_may_fork => "in-hand child in-hand | waiting",
+    a_task_may_fork_while_a_helper_is_at_work => "child | waiting",
 }
 
 /// Runs `child` in a forked process, which then exits normally, and waits for that.
 fn fork(child: impl FnOnce()) {
-    // SAFETY: the only other threads are daemons, whose locks the heap sees to.
+    if fork_and_wait() {
+        child();
+        process::exit(0);
+    }
+}
+
+/// Returns `true` in the child, and `false` in the parent once the child has succeeded.
+fn fork_and_wait() -> bool {
+    // SAFETY: the other threads are blocked, or are daemons, whose locks the heap sees to.
     let pid = unsafe { libc::fork() };
     if pid == 0 {
         // SAFETY: it only sets a timer, which ends a child that hangs.
         unsafe { libc::alarm(120) };
-        child();
-        process::exit(0);
+        return true;
     }
     let mut status = -1;
     // SAFETY: the pointer is to an integer.
     unsafe { libc::waitpid(pid, &raw mut status, 0) };
     assert_eq!(status, 0);
+    false
 }
 
 fn the_childs_daemon_works_unasked_and_when_asked() {
@@ -102,4 +113,73 @@ fn a_fork_at_any_moment_of_the_daemons_work_leaves_no_lock_held() {
         });
     }
     Daemon::global().stop();
+}
+
+/// Enters a daemon that stays in `task`, with a value waiting that another thread handed over.
+fn enter_busy_daemon(task: impl FnOnce(&'static Daemon) + Send + 'static) -> ManualClock {
+    let (stage, clock) = Stage::simulated();
+    let daemon: &Daemon = Box::leak(Box::new(Daemon::new(&stage).unwrap()));
+    daemon.enter().detach();
+    let (begin, begun) = mpsc::channel();
+    let task = move || {
+        drop_later(unsaved("waiting"));
+        begin.send(()).unwrap();
+        task(daemon);
+    };
+    daemon.schedule("busy", Duration::ZERO, task).unwrap().detach();
+    begun.recv().unwrap();
+    clock
+}
+
+fn use_the_childs_heap() {
+    drop(ring("child"));
+    collect();
+}
+
+/// `help` has this thread run the function that it is given, as help for the daemon.
+fn fork_while_helping(help: fn(&ManualClock, fn())) {
+    let (parent, clock) = (process::id(), enter_busy_daemon(|_| hang()));
+    help(&clock, || _ = fork_and_wait());
+    if process::id() == parent {
+        drop(unsaved("|"));
+    } else {
+        use_the_childs_heap();
+    }
+}
+
+fn a_value_that_a_helper_drops_may_fork() {
+    fork_while_helping(|clock, fork| {
+        clock.set_memory(64 << 20);
+        drop_later(OnDrop(fork));
+    });
+}
+
+fn a_finalizer_in_a_helpers_round_may_fork() {
+    fork_while_helping(|clock, fork| {
+        Gc::add_finalizer(&ring("in-hand"), move |_| fork());
+        clock.set_memory(64 << 20);
+        // Making objects has this thread look at the process.
+        drop(Vec::from_iter((0..32).map(Gc::new)));
+        drop(Gc::new(GcCell::new(None::<Gc<Ring>>)).clone());
+    });
+}
+
+fn a_task_may_fork_while_a_helper_is_at_work() {
+    static MEETING: Barrier = Barrier::new(2);
+    let clock = enter_busy_daemon(|daemon| {
+        MEETING.wait();
+        if fork_and_wait() {
+            thread::spawn(|| {
+                daemon.enter().detach();
+                use_the_childs_heap();
+                process::exit(0);
+            });
+        } else {
+            MEETING.wait();
+            hang();
+        }
+    });
+    clock.set_memory(64 << 20);
+    drop_later(OnDrop(|| (0..2).for_each(|_| _ = MEETING.wait())));
+    drop(unsaved("|"));
 }

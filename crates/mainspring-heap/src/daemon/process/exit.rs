@@ -6,11 +6,11 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{ptr, thread};
 
 use crate::base::local;
-use crate::base::space::{Space, UNCHANGED};
+use crate::base::space::UNCHANGED;
 use crate::daemon::registry;
 use crate::daemon::shared::Shared;
 use crate::daemon::state::{Exit, Phase, State};
@@ -50,9 +50,7 @@ fn flush(shared: &'static Shared) -> bool {
     state.exit = Exit::Flushing;
     state.review(shared.space, shared.now());
     // If a destructor has called `exit`, its work will never end.
-    let is_own = |space: &Space| ptr::eq(space, shared.space);
-    let own = local::with(|it| it.is_freeing.get() && it.space.get().is_some_and(is_own));
-    let own = usize::from(own);
+    let own = usize::from(local::claim_in(shared.space).is_some());
     let has_work = state.queue.backlog() > 0 || state.activity.freeing > own;
     if state.phase == Phase::Stopped || !(has_work || has_changed(shared, &state)) {
         return true;

@@ -15,7 +15,7 @@ use crate::base::sync::unpoisoned;
 use crate::base::system::EagerMerging;
 use crate::daemon::registry;
 use crate::daemon::shared::{Locked, Shared};
-use crate::daemon::state::{Exit, Phase, State};
+use crate::daemon::state::{Activity, Exit, Phase, State};
 use crate::gc;
 
 struct Locks {
@@ -53,19 +53,16 @@ pub(super) extern "C" fn in_child() {
     drop(others);
     gc::after_fork();
     EagerMerging::end_all();
-    // A task or a destructor that forks carries its daemon's work on in the child.
-    let carried_on = local::with(|local| local.space.get().filter(|_| local.is_worker.get()));
     for (shared, mut state) in daemons {
-        if !carried_on.is_some_and(|space| ptr::eq(space, shared.space)) {
-            start_afresh(shared, &mut state);
-            drop(state);
-            let pressure = unpoisoned(shared.pressure.lock()).take();
-            drop(pressure);
-        }
+        start_afresh(shared, &mut state);
+        drop(state);
+        let pressure = unpoisoned(shared.pressure.lock()).take();
+        drop(pressure);
     }
 }
 
-/// What was waiting is the parent's to destroy, so here it is forgotten.
+/// What was waiting is the parent's to destroy, so here it is forgotten. Of the work that threads
+/// had in hand, only this one's goes on.
 fn start_afresh(shared: &Shared, state: &mut State) {
     let space = shared.space;
     if !space.has(UNCHANGED) || state.builtin.full_collection.is_some() {
@@ -73,12 +70,24 @@ fn start_afresh(shared: &Shared, state: &mut State) {
     }
     space.raise(UNCHANGED);
     space.lower(ASSIST);
-    mem::forget((state.queue.take_all(), mem::take(&mut state.builtin), state.thread.take()));
-    state.exit = Exit::NotBegun;
-    if state.phase != Phase::Stopped {
-        state.activity = Default::default();
-        shared.needs_thread.store(true, Ordering::Relaxed);
-    } else {
-        state.activity.answered = u64::MAX;
+    mem::forget((state.queue.take_all(), mem::take(&mut state.builtin)));
+
+    let claim = local::claim_in(space);
+    let is_daemon = local::with(|local| {
+        let is_own = local.space.get().is_some_and(|own| ptr::eq(own, space));
+        is_own && local.is_worker.get() && !local.is_helper.get()
+    });
+    state.activity = Activity {
+        freeing: usize::from(claim.is_some()),
+        rounds: usize::from(claim.is_some_and(|claim| claim.is_round)),
+        draining: if is_daemon { state.activity.draining } else { 0 },
+        answered: if state.phase == Phase::Stopped { u64::MAX } else { 0 },
+        ..Activity::default()
+    };
+    // A daemon whose task or destructor forks is the child's daemon too.
+    if !is_daemon {
+        mem::forget(state.thread.take());
+        state.exit = Exit::NotBegun;
+        shared.needs_thread.store(state.phase != Phase::Stopped, Ordering::Relaxed);
     }
 }

@@ -21,7 +21,7 @@ cases! {
     a_destructor_on_the_daemon_may_exit => "after",
     a_destructor_that_hangs_is_given_up_after_five_seconds =>
         "before mainspring-heap: a destructor has made no progress for 5 s, so the exit \
-         goes on without it and 1 more waiting values",
+         goes on without it and 1 waiting value",
     threads_that_go_on_making_garbage_do_not_keep_the_process_alive => "value",
     slow_progress_is_waited_for => "end",
 }

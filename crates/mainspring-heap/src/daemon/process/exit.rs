@@ -34,12 +34,21 @@ pub(super) extern "C" fn flush_all() {
             _ = writeln!(
                 io::stderr(),
                 "mainspring-heap: a destructor has made no progress for {} s, so the exit goes on \
-                 without it and {left} more waiting values",
-                PATIENCE.as_secs()
+                 without {}",
+                PATIENCE.as_secs(),
+                what_is_left(left)
             );
         }
         shared.lock().exit = Exit::Flushed;
         shared.space.wake_daemon();
+    }
+}
+
+fn what_is_left(waiting: usize) -> String {
+    match waiting {
+        0 => "it".into(),
+        1 => "it and 1 waiting value".into(),
+        _ => format!("it and {waiting} waiting values"),
     }
 }
 
@@ -112,4 +121,13 @@ fn wait(shared: &Shared, patience: Duration, is_done: impl Fn() -> bool) -> bool
         thread::sleep(Duration::from_micros(250));
     }
     true
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_message_suits_the_number_of_values() {
+        let expected = ["it", "it and 1 waiting value", "it and 2 waiting values"];
+        assert_eq!([0, 1, 2].map(super::what_is_left), expected);
+    }
 }

@@ -36,8 +36,9 @@ use crate::base::space::Space;
 /// The daemon also destroys cycles, and any object that it was looking at when its last handle went.
 ///
 /// A thread that outruns the daemon helps it, when it drops a `Gc`. So, as with `Arc`, do not drop
-/// one while holding a lock that a destructor takes. The guard of a [`GcCell`](crate::GcCell) is safe.
-/// Any such thread may destroy an object, so its destructor must not wait for one.
+/// one while holding a lock that a destructor takes. No help is given while the thread holds the guard
+/// of a [`GcCell`](crate::GcCell), but a last drop still runs its own destructors under that guard.
+/// Any helper may destroy an object, so a destructor must not wait for a thread that uses the heap.
 ///
 /// A dead cycle is taken apart in this order:
 ///

@@ -38,6 +38,10 @@ const MAX_HOT_ELEMENTS: usize = 256;
 /// `Mutex`, `RwLock`, `Arc` and references are not `Trace`, since a `Gc` could move in or out of
 /// them unseen. Use a [`GcCell`](crate::GcCell) or a `Gc`, or skip the field.
 ///
+/// The derive lets the collector [take elements out](Trace::unlink) of a traced collection or
+/// `Option`, even a private one. If unsafe code relies on what such a field holds, implement `Trace`
+/// by hand and keep the default `unlink`.
+///
 /// # Safety
 ///
 /// To implement it by hand, call `trace` on fields, or [`Tracer::trace_all`] on elements.

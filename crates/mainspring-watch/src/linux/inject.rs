@@ -68,6 +68,9 @@ impl Timer {
 pub(super) fn exec_again(tracee: Tracee, first_sp: u64, registers: &Registers) -> io::Result<()> {
     let found = procfs::exec_path_address(tracee.0).zip(tracee.read_word(first_sp));
     let (path, count) = found.ok_or(io::ErrorKind::NotFound)?;
+    // A script's interpreter has been put before its arguments already.
+    let is_script = !procfs::is_own_program(tracee.0, &tracee.read(path, libc::PATH_MAX as usize));
+    let path = tracee.read_word(first_sp + 8).filter(|_| is_script).unwrap_or(path);
     // The stack begins with the number of arguments, the arguments, a null and the environment.
     let (rdi, rsi, rdx) = (path, first_sp + 8, first_sp + 8 * (count + 2));
     tracee.set_registers(&Registers {

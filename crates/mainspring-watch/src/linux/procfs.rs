@@ -1,7 +1,10 @@
 //! What `/proc` says of a process.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 pub(super) fn name(pid: u32) -> String {
     let name = fs::read(format!("/proc/{pid}/comm")).unwrap_or_default();
@@ -50,6 +53,15 @@ impl Status {
         program.mode() & libc::S_ISUID != 0 && is_other("Uid", program.uid())
             || program.mode() & libc::S_ISGID != 0 && is_other("Gid", program.gid())
     }
+}
+
+/// Whether a path, which ends at a NUL, leads the process to the file that it runs.
+pub(super) fn is_own_program(pid: u32, path: &[u8]) -> bool {
+    let path = OsStr::from_bytes(path.split(|&it| it == 0).next().unwrap_or_default());
+    let identity = |path: &Path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
+    let folder = Path::new("/proc").join(pid.to_string());
+    identity(&folder.join("cwd").join(path))
+        .is_none_or(|it| Some(it) == identity(&folder.join("exe")))
 }
 
 /// The address of the path that the process was given to `execve`.

@@ -39,16 +39,33 @@ pub(super) enum Stop {
 impl Tracee {
     /// For the requests that take no pointer into this process.
     fn request(self, request: u32, address: u64, data: u64) -> io::Result<()> {
-        // SAFETY: each caller passes a request that reads and writes none of this process's memory.
-        check(unsafe { libc::syscall(libc::SYS_ptrace, request, self.0, address, data) })
+        use libc::{
+            PTRACE_CONT, PTRACE_DETACH, PTRACE_INTERRUPT, PTRACE_LISTEN, PTRACE_POKEDATA,
+            PTRACE_POKEUSER, PTRACE_SEIZE, PTRACE_SYSCALL,
+        };
+        assert!(matches!(
+            request as _,
+            PTRACE_SEIZE
+                | PTRACE_INTERRUPT
+                | PTRACE_CONT
+                | PTRACE_SYSCALL
+                | PTRACE_LISTEN
+                | PTRACE_DETACH
+                | PTRACE_POKEDATA
+                | PTRACE_POKEUSER
+        ));
+        let [request, pid] = [request, self.0].map(i64::from);
+        // SAFETY: none of those requests reads or writes this process's memory.
+        check(unsafe { libc::syscall(libc::SYS_ptrace, request, pid, address, data) })
     }
 
     /// # Safety
     /// The request must read or write one `T` at most, and `T` must hold nothing but integers.
     unsafe fn exchange<T>(self, request: u32, mut value: T) -> io::Result<T> {
+        let [request, pid] = [request, self.0].map(i64::from);
         // SAFETY: by the caller's promise. Only the requests for the signal mask look at the size.
         check(unsafe {
-            libc::syscall(libc::SYS_ptrace, request, self.0, size_of::<T>(), &raw mut value)
+            libc::syscall(libc::SYS_ptrace, request, pid, size_of::<T>(), &raw mut value)
         })?;
         Ok(value)
     }

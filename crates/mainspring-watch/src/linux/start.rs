@@ -38,15 +38,19 @@ static BEFORE_MAIN: extern "C" fn() = {
 
 /// Forks a process that traces this one, runs `watch` and exits. Call [`exec`] next.
 ///
-/// That process is no child of this one, and has a session of its own, so no signal that is meant
-/// for the program reaches it. Of the inherited descriptors it keeps only standard error.
+/// That process has a session of its own, so no signal that is meant for the program reaches it. It
+/// is no child of this one, unless this one adopts orphans. In it, every descriptor that the program
+/// will inherit is open on `/dev/null`, except standard error. Those with `FD_CLOEXEC` stay.
 ///
 /// # Errors
 /// If this process has other threads, or tracing is refused.
 pub fn start_watcher(watch: impl FnOnce(Watcher)) -> io::Result<()> {
     let program = Tracee(process::id());
+    if !fs::read_link("/proc/self").is_ok_and(|it| it.as_os_str() == &*program.0.to_string()) {
+        return Err(io::Error::other("/proc is missing, or is that of another pid namespace"));
+    }
     if Status::of(program.0).field("Threads") != Some("1") {
-        return Err(io::Error::other("/proc does not show this process with one thread"));
+        return Err(io::Error::other("this process has other threads"));
     }
     let (mut to_watcher, mut to_program) = UnixStream::pair()?;
     // SAFETY: the process has one thread, so a child may do all that its parent may.

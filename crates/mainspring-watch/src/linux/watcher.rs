@@ -142,6 +142,12 @@ impl Watcher {
             let name = procfs::name(tracee.0);
             self.events.push(Event::Missing(format!("{name} is not watched further: {error}.")));
             _ = tracee.set_breakpoints(&[]);
+            // Detaching drops the signal. The watcher's own come from a timer or a breakpoint.
+            if let Stop::Signal(signal) = stop
+                && ![inject::SIGNAL, libc::SIGTRAP].contains(&signal)
+            {
+                tracee.send(signal);
+            }
             self.forget(tracee);
             self.let_go(tracee);
         }

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 use std::{hint, io};
 
-use mainspring_resources::{Tid, make_way_for};
+use mainspring_resources::{Tid, exempt_from_reservation, make_way_for};
 use mainspring_scene::Stage;
 
 use super::Executor;
@@ -185,6 +185,8 @@ impl Threads {
     /// The supervisor's main function. It ends with the last worker.
     fn supervise(self: &Arc<Self>) {
         if !IS_MODEL {
+            // Behind a reserved core's fence, this thread would count one too few.
+            let _exemption = exempt_from_reservation();
             let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
             self.state.lock().schedule.cores = cores;
         }

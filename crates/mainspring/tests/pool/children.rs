@@ -1,5 +1,8 @@
 //! Child processes.
 
+use std::io::{self, Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
 
@@ -113,6 +116,50 @@ fn terminating_the_leader_of_a_group_ends_its_children_too() {
     // This ends once `sleep` has closed the pipes.
     main.run_in(&mut Vec::new(), DEFAULT).unwrap();
     assert!(!child.is_active());
+}
+
+/// A group's leader that exits at once. It leaves a `cat` that alone reads from the returned pipe.
+fn leader(redirection: &str) -> (Command, io::PipeWriter) {
+    let (reader, writer) = io::pipe().unwrap();
+    let mut command = shell(&format!("exec 3<&0; cat <&3 {redirection} & exit 7"));
+    command.stdin(reader).process_group(0);
+    (command, writer)
+}
+
+#[test]
+fn a_group_is_ended_although_its_leader_has_exited() {
+    for redirection in ["", ">/dev/null 2>&1"] {
+        for is_dropped in [false, true] {
+            let (main, (mut command, input)) = (real(), leader(redirection));
+            let child = start(&main, &mut command);
+            let pid = Pid::from_raw(child.id() as i32).unwrap();
+            drop(command);
+            assert_eq!(next(&main), "exit 7");
+            let kept = (!is_dropped).then_some(child).inspect(Child::terminate);
+            wait_until(|| (&input).write(b"x").is_err());
+            drop(kept);
+            assert!(test_kill_process(pid).is_err(), "the leader is reaped");
+        }
+    }
+}
+
+#[test]
+fn a_group_outlives_its_leader_while_the_guard_is_kept_and_once_that_is_detached() {
+    let main = real();
+    let (mut ours, theirs) = UnixStream::pair().unwrap();
+    let mut command = shell("exec 3<&0; cat <&3 >&3 2>&3 & exit 7");
+    let child = start(&main, command.stdin(OwnedFd::from(theirs)).process_group(0));
+    let pid = Pid::from_raw(child.id() as i32).unwrap();
+    drop(command);
+    let mut echo = || ours.write_all(b"x").and_then(|()| ours.read_exact(&mut [0])).unwrap();
+    while child.is_active() {
+        main.run_in(&mut Vec::new(), DEFAULT).unwrap();
+    }
+    echo();
+    child.detach();
+    assert!(test_kill_process(pid).is_err(), "the leader is reaped");
+    drop(main);
+    echo();
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -95,6 +96,34 @@ fn threads_start_with_the_first_offload_and_end_when_idle_or_with_the_loop() -> 
         use_pool(&main);
         drop(main);
         await_end();
+        Ok(())
+    })
+}
+
+#[test]
+fn a_pool_that_starts_behind_the_fence_counts_every_core() -> TestResult {
+    static STARTED: AtomicUsize = AtomicUsize::new(0);
+    in_child_process(|| {
+        let (main, all) = (real::<()>(), cores_of(None));
+        let cores = std::thread::available_parallelism().unwrap().get().min(192);
+        let Ok(_core) = main.reserve_core() else {
+            assert_eq!(all, 1);
+            return Ok(());
+        };
+        let _scene = main.stage().scene("scroll", HOUR);
+        let (_thread, (other, id)) =
+            LoopThread::spawn("other", |main| Ok(((), (main.poster(), gettid())))).unwrap();
+        wait_until(|| cores_of(Some(id)) < all);
+
+        let hog = |worker: &mut Worker| {
+            STARTED.fetch_add(1, SeqCst);
+            while !worker.is_cancelled() {}
+        };
+        let start = move |(): &mut (), main: &RunLoop<()>| {
+            (0..cores).for_each(|_| main.offload(hog, |(), _, _| {}).detach());
+        };
+        other.post(start).unwrap();
+        wait_until(|| STARTED.load(SeqCst) == cores);
         Ok(())
     })
 }

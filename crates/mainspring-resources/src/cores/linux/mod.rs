@@ -4,9 +4,13 @@
 
 mod claims;
 mod fence;
+mod per_process;
 mod procfs;
+mod scenes;
 #[expect(unsafe_code)]
 mod sched;
+#[cfg(test)]
+mod tests;
 mod topology;
 
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
@@ -17,8 +21,9 @@ use std::{io, mem, process};
 
 use claims::Claims;
 use fence::Fence;
-use mainspring_scene::{Event, Stage};
+use per_process::PerProcess;
 pub(super) use procfs::is_blocked;
+use scenes::Scenes;
 use sched::CoreSet;
 pub(super) use sched::current_thread;
 
@@ -29,15 +34,19 @@ const PERIOD: Duration = Duration::from_millis(7);
 /// How many more periods the keeper looks for a child that was being cloned as the fence came down.
 const AFTER_SWEEPS: u8 = 8;
 
-static STATE: Mutex<Option<State>> = Mutex::new(None);
-/// [`Claims::owner`] or 0, for those who must not wait for the lock.
-static OWNER: AtomicI32 = AtomicI32::new(0);
-/// Likewise [`State::is_raised`].
-static IS_RAISED: AtomicBool = AtomicBool::new(false);
+static SHARED: PerProcess<Shared> = PerProcess::new();
+
+#[derive(Default)]
+struct Shared {
+    state: Mutex<State>,
+    /// [`Claims::owner`] or 0, for those who must not wait for the lock.
+    owner: AtomicI32,
+    /// Likewise [`State::is_raised`].
+    is_raised: AtomicBool,
+}
 
 #[derive(Default)]
 struct State {
-    process: u32,
     claims: Claims,
     keeper: Option<Thread>,
     fence: Option<Fence>,
@@ -48,19 +57,16 @@ struct State {
 }
 
 fn with_state<R>(access: impl FnOnce(&mut State) -> R) -> R {
-    let mut state = STATE.lock().unwrap_or_else(PoisonError::into_inner);
-    let process = process::id();
-    // A forked child has neither the keeper nor the threads.
-    state.take_if(|state| state.process != process);
-    let state = state.get_or_insert_with(|| State { process, ..State::default() });
-    let result = access(state);
-    OWNER.store(state.claims.owner().unwrap_or(0), Ordering::Relaxed);
-    IS_RAISED.store(state.is_raised, Ordering::Relaxed);
+    let shared = SHARED.get();
+    let mut state = shared.state.lock().unwrap_or_else(PoisonError::into_inner);
+    let result = access(&mut state);
+    shared.owner.store(state.claims.owner().unwrap_or(0), Ordering::Relaxed);
+    shared.is_raised.store(state.is_raised, Ordering::Relaxed);
     result
 }
 
 pub(super) fn is_reserved_for_another() -> bool {
-    let owner = OWNER.load(Ordering::Relaxed);
+    let owner = SHARED.get().owner.load(Ordering::Relaxed);
     owner != 0 && owner != current_thread()
 }
 
@@ -68,6 +74,7 @@ pub(super) fn is_reserved_for_another() -> bool {
 pub(super) struct Claim {
     id: u64,
     process: u32,
+    is_raised: &'static AtomicBool,
     keeper: Option<Thread>,
 }
 
@@ -84,14 +91,15 @@ pub(super) fn claim(Tid(thread): Tid, role: Role) -> Result<Claim, ReserveError>
         if started.is_err() {
             state.claims.remove(id);
         }
-        started.map(|()| Claim { id, process: state.process, keeper: state.keeper.clone() })
+        let (process, is_raised) = (process::id(), &SHARED.get().is_raised);
+        started.map(|()| Claim { id, process, is_raised, keeper: state.keeper.clone() })
     })
 }
 
 impl Claim {
     /// If the fence is just going up, the change waits one period.
     pub(super) fn ask_for_sweep(&self) {
-        if IS_RAISED.load(Ordering::Relaxed) {
+        if self.is_raised.load(Ordering::Relaxed) {
             self.keeper.iter().for_each(Thread::unpark);
         }
     }
@@ -105,7 +113,7 @@ impl Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        // A forked child may have inherited the lock while it was held.
+        // In a forked child, this id may be another claim's.
         if self.process != process::id() {
             return;
         }
@@ -196,15 +204,10 @@ impl State {
 
 /// The keeper's main function. Between scenes it sleeps.
 fn keep() {
-    let (stage, keeper) = (Stage::real(), thread::current());
-    let _listener = stage.listen(move |event| {
-        if matches!(event, Event::SceneOpened { .. } | Event::SceneEnded { .. }) {
-            keeper.unpark();
-        }
-    });
+    let mut scenes = Scenes::watch();
     loop {
         // The stage calls listeners, so it is asked outside the lock.
-        let is_in_scene = stage.is_in_scene();
+        let is_in_scene = scenes.is_any_open();
         let has_fence = with_state(|state| {
             state.update(is_in_scene);
             if state.fence.is_none() && state.claims.beneficiaries().next().is_none() {

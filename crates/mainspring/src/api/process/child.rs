@@ -11,7 +11,7 @@ use std::{fmt, io};
 use rustix::process::Signal;
 
 use super::output::{Output, Split};
-use super::reaper::Reaper;
+use super::reaper::{KillOnDrop, Reaper};
 use crate::api::items::delivery::deliver_on_wake;
 use crate::api::items::registration::{Registration, mode_methods};
 use crate::api::run_loop::RunLoop;
@@ -47,8 +47,7 @@ impl<S: 'static> RunLoop<S> {
         split: Split,
         mut on_event: impl FnMut(&mut S, &Self, ChildEvent) + 'static,
     ) -> Result<Child, Error> {
-        let mut events = spawn(command, split)?;
-        let (reaper, stdin) = (events.reaper.clone(), events.stdin.take());
+        let ChildStream { process, stdin, mut events } = spawn(command, split)?;
         let (source, waker) = deliver_on_wake(self, move |state, main, waker, source| match events
             .poll_event(&mut Context::from_waker(waker))
         {
@@ -64,7 +63,7 @@ impl<S: 'static> RunLoop<S> {
             Poll::Pending => {}
         });
         waker.wake();
-        Ok(Child { source, reaper, stdin })
+        Ok(Child { process, source, stdin })
     }
 }
 
@@ -80,13 +79,13 @@ pub fn spawn(command: &mut Command, split: Split) -> Result<ChildStream, Error> 
     // Before there is a child to leave behind.
     current_engine();
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
-    let (reaper, (stdin, stdout, stderr)) = Reaper::spawn(command).map_err(|error| {
+    let (process, (stdin, stdout, stderr)) = Reaper::spawn(command).map_err(|error| {
         io::Error::new(error.kind(), format!("cannot start {:?}: {error}", command.get_program()))
     })?;
-    let reaper = scopeguard::guard(reaper, |reaper| reaper.signal(Signal::KILL));
     let outputs = [Output::new(stdout, split)?, Output::new(stderr, split)?];
-    let reaper = scopeguard::ScopeGuard::into_inner(reaper);
-    Ok(ChildStream { reaper, stdin, outputs, first: 0, exit: None, has_exited: false })
+    let reaper = process.0.clone();
+    let events = Events { reaper, outputs, first: 0, exit: None, has_exited: false };
+    Ok(ChildStream { process, stdin, events })
 }
 
 /// The methods of both guards.
@@ -94,12 +93,12 @@ macro_rules! child_methods {
     () => {
         /// Its process id.
         pub fn id(&self) -> u32 {
-            self.reaper.pid.as_raw_nonzero().get().cast_unsigned()
+            self.process.0.pid.as_raw_nonzero().get().cast_unsigned()
         }
 
-        /// Asks it to end, with `SIGTERM`. Its events go on until it has.
+        /// Asks it and its group to end, with `SIGTERM`. Its events go on until it has.
         pub fn terminate(&self) {
-            self.reaper.signal(Signal::TERM);
+            self.process.0.signal(Signal::TERM);
         }
 
         /// The pipe to its standard input, for a task to write to. Dropping that ends the input.
@@ -118,11 +117,12 @@ macro_rules! child_methods {
 /// The guard of a child process, from [`RunLoop::spawn_child`].
 ///
 /// Dropping it kills the child with `SIGKILL`, and another thread reaps it. A child that leads a
-/// process group, as after `Command::process_group(0)`, is killed with its group.
+/// process group, as after `Command::process_group(0)`, is killed with its group. The group is
+/// killed even if the child has exited, so such a child stays a zombie while the guard lives.
 #[must_use = "dropping the guard kills the child; keep it or detach it"]
 pub struct Child {
+    process: KillOnDrop,
     source: Registration,
-    reaper: Arc<Reaper>,
     stdin: Option<ChildStdin>,
 }
 
@@ -135,7 +135,9 @@ impl Child {
     }
 
     /// Gives up the guard. The child then runs until it exits, or until the loop is dropped.
+    /// Descendants that outlive it are left alone.
     pub fn detach(self) {
+        self.process.disarm();
         self.source.detach();
     }
 
@@ -145,8 +147,14 @@ impl Child {
 /// A child process and its events, from [`spawn`]. Dropping it kills the child, as for a [`Child`].
 #[must_use = "dropping this kills the child; await its events"]
 pub struct ChildStream {
-    reaper: Arc<Reaper>,
+    process: KillOnDrop,
     stdin: Option<ChildStdin>,
+    events: Events,
+}
+
+/// A child's pipes and its exit, as one sequence.
+struct Events {
+    reaper: Arc<Reaper>,
     outputs: [Output; 2],
     /// Which output is tried first. They take turns, so that neither can starve the other.
     first: usize,
@@ -168,11 +176,13 @@ impl ChildStream {
                 context.waker().wake_by_ref();
                 return Poll::Pending;
             }
-            self.poll_event(context)
+            self.events.poll_event(context)
         })
         .await
     }
+}
 
+impl Events {
     fn has_ended(&self) -> bool {
         self.has_exited && self.outputs.iter().all(Output::has_ended)
     }
@@ -197,9 +207,10 @@ impl ChildStream {
     }
 }
 
-impl Drop for ChildStream {
+impl Drop for Events {
+    /// A detached child ends with its loop.
     fn drop(&mut self) {
-        self.reaper.signal(Signal::KILL);
+        self.reaper.kill_if_running();
     }
 }
 

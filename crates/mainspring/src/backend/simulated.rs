@@ -172,7 +172,14 @@ impl Backend for Simulated {
             }
             (Timeout::Never, action) => action.ok_or(Error::EndlessSleep)?,
         };
-        self.timeline.advance_to(end.max(self.timeline.stage.now()));
+        let is_turn = timeout != Timeout::Until(end) && self.timeline.next_action() != Some(end);
+        if is_turn {
+            // The loop may go between the turns of one moment, so that their results vary in order.
+            self.timeline.clock.advance_to(end);
+            self.timeline.run_threads(true);
+        } else {
+            self.timeline.advance_to(end.max(self.timeline.stage.now()));
+        }
         self.poll(events)
     }
 

@@ -32,13 +32,20 @@ struct Contents<T, R> {
     items: Vec<T>,
     end: Option<Result<R, Error>>,
     has_ended: bool,
+    is_abandoned: bool,
     /// Taken by whoever adds something, so that a batch costs one wake.
     receiver: Option<Waker>,
 }
 
 impl<T, R> Mailbox<T, R> {
     pub(crate) fn new(header: Header, capacity: usize) -> Arc<Self> {
-        let contents = Contents { items: Vec::new(), end: None, has_ended: false, receiver: None };
+        let contents = Contents {
+            items: Vec::new(),
+            end: None,
+            has_ended: false,
+            is_abandoned: false,
+            receiver: None,
+        };
         let (header, contents) = (Arc::new(header), Mutex::new(contents));
         Arc::new(Self { header, capacity: capacity.max(1), contents })
     }
@@ -67,8 +74,34 @@ impl<T, R> Mailbox<T, R> {
         let mut contents = self.contents.lock();
         (contents.end, contents.has_ended) = (Some(result), true);
         let receiver = contents.receiver.take();
+        let _unwanted = contents.is_abandoned.then(|| contents.take_all());
         drop(contents);
         receiver.into_iter().for_each(Waker::wake);
+    }
+}
+
+impl<T, R> Contents<T, R> {
+    fn take_all(&mut self) -> (Vec<T>, Option<Result<R, Error>>) {
+        (mem::take(&mut self.items), self.end.take())
+    }
+}
+
+/// A [`Mailbox`] of any types, for its guard.
+pub(crate) trait Abandon: Send + Sync {
+    /// Nothing more will be taken. An offload that has yet to end drops what it has made. Otherwise
+    /// that is returned, if it has a destructor.
+    fn abandon(&self) -> Option<Box<dyn Send>>;
+}
+
+impl<T: Send + 'static, R: Send + 'static> Abandon for Mailbox<T, R> {
+    fn abandon(&self) -> Option<Box<dyn Send>> {
+        if !mem::needs_drop::<(T, R)>() {
+            return None;
+        }
+        let mut contents = self.contents.lock();
+        contents.is_abandoned = true;
+        let has_made = !contents.items.is_empty() || matches!(contents.end, Some(Ok(_)));
+        (contents.has_ended && has_made).then(|| Box::new(contents.take_all()) as _)
     }
 }
 
@@ -124,7 +157,9 @@ impl<T, R> Drop for Promise<T, R> {
 fn describe_panic(payload: Box<dyn Any + Send>) -> Error {
     let text = payload.downcast_ref::<String>().map(String::as_str);
     let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
-    Error::Panicked(text.unwrap_or("a value that is not text").to_owned())
+    let error = Error::Panicked(text.unwrap_or("a value that is not text").to_owned());
+    catch_unwind(AssertUnwindSafe(|| drop(payload))).unwrap_or_else(mem::forget);
+    error
 }
 
 /// Sends a stream's items to the loop. It is also the stream's [`Worker`].

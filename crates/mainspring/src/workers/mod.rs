@@ -19,7 +19,7 @@ use std::time::Instant;
 use crate::base::Process;
 use crate::ring::{OffloadJournal, OffloadRecord};
 
-pub(crate) use mailbox::{Mailbox, Promise};
+pub(crate) use mailbox::{Abandon, Mailbox, Promise};
 pub use mailbox::{Outlet, Streamed};
 pub(crate) use offload::{Header, Work};
 use schedule::{Activity, Schedule};
@@ -44,6 +44,7 @@ trait Executor: Send + Sync {
 
 pub(crate) struct Pool {
     executor: Arc<dyn Executor>,
+    is_real: bool,
     /// A forked child has none of the threads, and may find their locks held.
     process: Process,
 }
@@ -51,11 +52,15 @@ pub(crate) struct Pool {
 impl Pool {
     /// For the loop's thread. No thread starts before the first offload.
     pub(crate) fn real(journal: Arc<OffloadJournal>) -> Self {
-        Self { executor: Arc::new(Threads::new(journal)), process: Process::current() }
+        Self {
+            executor: Arc::new(Threads::new(journal)),
+            is_real: true,
+            process: Process::current(),
+        }
     }
 
     pub(crate) fn simulated(simulation: Arc<Simulation>) -> Self {
-        Self { executor: simulation, process: Process::current() }
+        Self { executor: simulation, is_real: false, process: Process::current() }
     }
 
     pub(crate) fn submit(&self, header: Arc<Header>, work: Work) {
@@ -63,14 +68,31 @@ impl Pool {
     }
 
     /// Tells an offload to stop. If it has not begun, its closure is dropped here.
-    pub(crate) fn cancel(&self, header: &Header) {
+    pub(crate) fn cancel(&self, header: &Header, mailbox: &dyn Abandon) {
         if !self.process.is_ancestor() {
             header.is_guard_dropped.store(true, Ordering::Relaxed);
             header.cancel();
-            if !header.has_left_queue.load(Ordering::Relaxed) {
-                drop(self.change(|schedule| schedule.remove(header)));
+            if header.is_urgent() || !header.has_left_queue.load(Ordering::Relaxed) {
+                drop(self.change(|schedule| schedule.cancel(header)));
+            }
+            if let Some(undelivered) = mailbox.abandon().filter(|_| self.is_real) {
+                self.discard(header, undelivered);
             }
         }
+    }
+
+    /// Has a worker drop what an offload made, since that can take as long as making it did.
+    fn discard(&self, maker: &Header, value: Box<dyn Send>) {
+        let header = Header::new(maker.origin, Instant::now(), false);
+        // So it waits behind no ordinary work, yet makes way in scenes, and leaves no record.
+        header.is_urgent.store(true, Ordering::Relaxed);
+        header.is_guard_dropped.store(true, Ordering::Relaxed);
+        let mut work: Option<Work> = Some(Box::new(move |_| drop(value)));
+        self.change(|schedule| {
+            if let Some(work) = work.take_if(|_| !schedule.is_closed) {
+                schedule.push(Arc::new(header), work);
+            }
+        });
     }
 
     pub(crate) fn set_urgent(&self, header: &Header, is_urgent: bool) {
@@ -87,7 +109,7 @@ impl Pool {
         }
     }
 
-    /// The loop is quitting: tells all offloads to stop, and starts none but detached ones.
+    /// The loop is quitting: tells all offloads but the detached to stop, and starts no others.
     pub(crate) fn close(&self) {
         self.change(Schedule::close);
     }

@@ -16,6 +16,8 @@ const MAX_RUNNING: usize = 256;
 const URGENT_PLACES: usize = 64;
 /// How many urgent offloads may compute on each core. More would only slow each other and the loop.
 const URGENT_PER_CORE: usize = 4;
+/// The same, with those that are cancelled but have not noticed. They must not pile up without end.
+const URGENT_OR_STALE_PER_CORE: usize = 16;
 /// How many queued offloads of each priority are listed.
 const LISTED: usize = 512;
 
@@ -63,7 +65,7 @@ pub(super) struct Schedule {
     /// After a quit: what will never run, unless it is yet detached.
     withheld: BTreeMap<u64, Queued>,
     pub(super) running: Vec<Running>,
-    is_closed: bool,
+    pub(super) is_closed: bool,
 }
 
 impl Schedule {
@@ -86,6 +88,12 @@ impl Schedule {
         queues.find_map(|queue| queue.remove(&header.id))
     }
 
+    /// Its guard has been dropped. Returns it if it had not begun.
+    pub(super) fn cancel(&mut self, header: &Header) -> Option<Queued> {
+        self.running_mut(header).into_iter().for_each(|running| running.make_way_unless_urgent());
+        self.remove(header)
+    }
+
     /// Moves a queued offload to where its flags now put it.
     pub(super) fn requeue(&mut self, header: &Header) {
         if let Some(Queued { header, work }) = self.remove(header) {
@@ -104,11 +112,18 @@ impl Schedule {
 
     pub(super) fn close(&mut self) {
         if !std::mem::replace(&mut self.is_closed, true) {
-            self.running.iter().for_each(|running| running.header.cancel());
+            let headers = self.running.iter().map(|running| &running.header);
+            headers.filter(|header| !header.outlasts_quit()).for_each(|header| header.cancel());
             for queue in [&mut self.ordinary, &mut self.urgent] {
                 self.withheld.extend(queue.extract_if(.., |_, it| !it.header.outlasts_quit()));
             }
         }
+    }
+
+    /// The drop of the loop waits no longer, so detached offloads are cancelled too.
+    pub(super) fn give_up(&self) {
+        self.running.iter().for_each(|running| running.header.cancel());
+        self.urgent.values().chain(self.ordinary.values()).for_each(|it| it.header.cancel());
     }
 
     pub(super) fn take_withheld(&mut self) -> BTreeMap<u64, Queued> {
@@ -136,16 +151,26 @@ impl Schedule {
         if !self.has_queued() || self.running.len() >= MAX_RUNNING {
             return None;
         }
-        let (mut urgent, mut ordinary, mut ordinary_places) = (0, 0, 0);
+        if self.is_closed {
+            // What is still queued is detached, and has little time left.
+            let wanted = self.running.iter().filter(|it| it.header.outlasts_quit());
+            let computing = wanted.filter(|it| it.takes_core()).count();
+            return (computing < URGENT_PER_CORE * self.cores).then_some(!self.urgent.is_empty());
+        }
+        let (mut urgent, mut awaited, mut ordinary, mut ordinary_places) = (0, 0, 0, 0);
         for running in &self.running {
             let takes_core = usize::from(running.takes_core());
             if running.header.is_urgent() {
                 urgent += takes_core;
+                awaited += takes_core * usize::from(running.is_awaited());
             } else {
                 (ordinary, ordinary_places) = (ordinary + takes_core, ordinary_places + 1);
             }
         }
-        if !self.urgent.is_empty() && urgent < URGENT_PER_CORE * self.cores {
+        if !self.urgent.is_empty()
+            && awaited < URGENT_PER_CORE * self.cores
+            && urgent < URGENT_OR_STALE_PER_CORE * self.cores
+        {
             return Some(true);
         }
         // One ordinary offload may always compute, so that urgent ones cannot starve them.
@@ -158,9 +183,6 @@ impl Schedule {
         let queue = if self.next_is_urgent()? { &mut self.urgent } else { &mut self.ordinary };
         let (_, next) = queue.pop_first()?;
         next.header.has_left_queue.store(true, Ordering::Relaxed);
-        if self.is_closed {
-            next.header.cancel();
-        }
         let running = Running {
             header: next.header.clone(),
             seat: seat.cloned(),
@@ -201,9 +223,14 @@ impl Running {
         self.activity != Activity::Waiting && self.found_blocked_at.is_none()
     }
 
+    /// Nobody waits for an urgent offload whose guard has been dropped.
+    fn is_awaited(&self) -> bool {
+        self.header.is_urgent() && !self.header.is_guard_dropped.load(Ordering::Relaxed)
+    }
+
     fn make_way_unless_urgent(&self) {
         if let Some(Seat { making_way: Some(making_way), .. }) = &self.seat {
-            making_way.set_enabled(!self.header.is_urgent());
+            making_way.set_enabled(!self.is_awaited());
         }
     }
 

@@ -233,6 +233,7 @@ impl Executor for Simulation {
             self.clone().take_turn();
         }
         let mut state = self.state.lock();
+        state.schedule.give_up();
         state.is_over = true;
         let actors = mem::take(&mut state.actors);
         drop(state);

@@ -291,5 +291,6 @@ impl Executor for Threads {
         {
             self.owner.park(Some(start + patience));
         }
+        self.state.lock().schedule.give_up();
     }
 }

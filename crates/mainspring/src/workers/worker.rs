@@ -37,6 +37,7 @@ pub(super) struct WorkerContext {
 
 impl Worker {
     /// Whether the result is no longer wanted: the guard has been dropped, or the loop has quit.
+    /// For [detached](crate::pool::Offload::detach) work, not until the loop's drop stops waiting.
     ///
     /// It is one atomic load, so a long computation can ask often, and return early.
     pub fn is_cancelled(&self) -> bool {

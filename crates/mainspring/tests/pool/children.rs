@@ -185,3 +185,10 @@ fn a_program_that_cannot_start_is_named() {
     let error = main.spawn_child(&mut Command::new("no-such"), Split::Lines, |(), _, _| {});
     assert!(error.unwrap_err().to_string().starts_with("cannot start \"no-such\": No such file"));
 }
+
+#[test]
+fn a_missing_folder_is_named() {
+    let _main = real::<()>();
+    let error = process::spawn(shell("").current_dir("/no/such"), Split::Lines).unwrap_err();
+    assert!(error.to_string().starts_with(r#"cannot start "sh" in "/no/such": "#), "{error}");
+}

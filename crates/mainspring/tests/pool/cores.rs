@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use mainspring::pool::{ReserveError, Worker};
+use mainspring::pool::{Outlet, ReserveError, Worker};
 use mainspring::process::{ChildEvent, Split};
 use mainspring::record::OffloadState;
 use mainspring::{LoopThread, RunLoop};
@@ -115,12 +115,12 @@ fn a_pool_that_starts_behind_the_fence_counts_every_core() -> TestResult {
             LoopThread::spawn("other", |main| Ok(((), (main.poster(), gettid())))).unwrap();
         wait_until(|| cores_of(Some(id)) < all);
 
-        let hog = |worker: &mut Worker| {
+        let hog = |worker: &mut Outlet<'_, ()>| {
             STARTED.fetch_add(1, SeqCst);
             while !worker.is_cancelled() {}
         };
         let start = move |(): &mut (), main: &RunLoop<()>| {
-            (0..cores).for_each(|_| main.offload(hog, |(), _, _| {}).detach());
+            (0..cores).for_each(|_| main.offload_stream(1, hog, |(), _, _| {}).detach());
         };
         other.post(start).unwrap();
         wait_until(|| STARTED.load(SeqCst) == cores);

@@ -78,7 +78,7 @@ fn the_pool_outlives_panics_of_any_value_and_in_destructors() {
     on_both(|main| {
         for _ in 0..20 {
             let count = |errors: &mut u32, _: &_, result: Result<(), _>| {
-                *errors += u32::from(matches!(result, Err(Error::Panicked(_) | Error::Cancelled)));
+                *errors += u32::from(matches!(result, Err(Error::Panicked(_))));
             };
             main.offload(|_| blow_up(), count).detach();
             main.offload(|_| std::panic::resume_unwind(Box::new(on_drop(blow_up))), count).detach();

@@ -169,3 +169,63 @@ fn runs_that_never_sleep_still_give_the_workers_turns() {
     (0..100).for_each(|_| _ = main.run_in(&mut log, within(DEFAULT, 0)).unwrap());
     assert!(!work.is_active());
 }
+
+#[test]
+fn detached_work_neither_waits_behind_cancelled_work_nor_is_cancelled_by_a_quit() {
+    let (main, _) = RunLoop::simulated().unwrap();
+    let (news, log) = std::sync::mpsc::channel();
+    let save = |name| {
+        let news = news.clone();
+        let work = move |worker: &mut Worker| {
+            worker.simulate_work(ms(20));
+            news.send((name, worker.is_cancelled())).unwrap();
+        };
+        main.offload(work, |_, _, _| {}).detach();
+    };
+    save("running");
+    let _hogs = [(); 8].map(|()| busy(&main, "hog", HOUR));
+    let _urgent = [(); 4].map(|()| busy(&main, "hog", HOUR).urgent());
+    save("queued");
+    main.run_in(&mut Log::new(), within(DEFAULT, 10)).unwrap();
+    drop(main);
+    assert_eq!(Vec::from_iter(log.try_iter()), [("running", false), ("queued", false)]);
+}
+
+#[test]
+fn detached_work_is_cancelled_once_the_drop_stops_waiting() {
+    let (main, _) = RunLoop::<()>::simulated().unwrap();
+    let (news, log) = std::sync::mpsc::channel();
+    let work = move |worker: &mut Worker| {
+        worker.sleep(HOUR);
+        news.send(worker.is_cancelled()).unwrap();
+    };
+    main.offload(work, |(), _, _| {}).detach();
+    drop(main);
+    assert_eq!(log.recv(), Ok(true));
+}
+
+#[test]
+fn stale_searches_do_not_delay_the_latest_until_they_are_sixteen_for_each_core() {
+    for (stale, took) in [(63, ms(1000)), (64, ms(1936))] {
+        let (main, mut log) = (RunLoop::simulated().unwrap().0, Log::new());
+        for _ in 0..stale {
+            let _search = busy(&main, "stale", ms(1000)).urgent();
+            main.run_in(&mut log, within(DEFAULT, 1)).unwrap();
+        }
+        let _search = busy(&main, "latest", ms(1000)).urgent();
+        main.run_in(&mut log, DEFAULT).unwrap();
+        assert_eq!(log, [("latest", took)]);
+    }
+}
+
+#[test]
+fn seeds_vary_the_order_of_results_that_are_ready_at_the_same_time() {
+    let order = |seed| {
+        let ((main, clock), mut log) = (RunLoop::simulated().unwrap(), Log::new());
+        clock.set_seed(seed);
+        let _all = ["a", "b", "c"].map(|name| busy(&main, name, ms(3)));
+        main.run_in(&mut log, DEFAULT).unwrap();
+        log
+    };
+    assert_eq!(BTreeSet::from_iter((0..200).map(order)).len(), 6);
+}

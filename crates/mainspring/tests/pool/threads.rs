@@ -5,11 +5,13 @@ use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
 use std::thread;
+use std::time::Duration;
 
 use mainspring::When;
 use mainspring::pool::Worker;
+use mainspring::record::OffloadState;
 
-use crate::support::{DEFAULT, PATIENCE, real, wait_until};
+use crate::support::{DEFAULT, PATIENCE, on_drop, real, wait_until};
 
 fn cores() -> usize {
     thread::available_parallelism().unwrap().get()
@@ -72,7 +74,7 @@ fn a_quit_from_another_thread_cancels_work_although_the_loop_does_not_run() {
     let flag = has_begun.clone();
     let work = move |worker: &mut Worker| {
         flag.store(true, SeqCst);
-        worker.sleep(std::time::Duration::MAX);
+        worker.sleep(Duration::MAX);
         news.send(worker.is_cancelled())
     };
     let (_offload, handle) = (main.offload(work, |(), _, _| {}), main.handle());
@@ -92,4 +94,27 @@ fn a_thread_that_waits_for_a_full_handler_is_listed() {
     main.quit();
     thread.join().unwrap();
     assert!(recorder.read().waiting_senders().is_empty());
+}
+
+#[test]
+fn what_is_never_delivered_is_not_dropped_on_the_loop() {
+    for has_ended in [false, true] {
+        let main = real::<()>();
+        let (recorder, (news, log)) = (main.record(64).unwrap(), mpsc::channel());
+        let make = move || {
+            let news = news.clone();
+            on_drop(move || news.send(thread::current().id()).unwrap())
+        };
+        let work = move |out: &mut mainspring::pool::Outlet<'_, _>| {
+            _ = out.send(make());
+            out.sleep(if has_ended { Duration::ZERO } else { Duration::MAX });
+            make()
+        };
+        let stream = main.offload_stream(4, work, |(), _, _| panic!("it is stale"));
+        let state = if has_ended { OffloadState::Ended } else { OffloadState::Waiting };
+        wait_until(|| recorder.read().offloads().iter().any(|it| it.state() == state));
+        drop(stream);
+        let droppers = [(); 2].map(|()| log.recv_timeout(PATIENCE).unwrap());
+        assert!(!droppers.contains(&thread::current().id()));
+    }
 }

@@ -4,12 +4,13 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use crate::shared::Shared;
-use crate::workers::{Header, Mailbox, Outlet, Promise};
+use crate::workers::{Abandon, Header, Mailbox, Outlet, Promise};
 
 /// Cancels its offload when dropped.
 pub(super) struct Submitted {
     shared: Arc<Shared>,
     header: Arc<Header>,
+    mailbox: Arc<dyn Abandon>,
     cancels_on_drop: bool,
 }
 
@@ -27,8 +28,8 @@ impl Submitted {
         closure: impl FnOnce(&mut Outlet<'_, T>) -> R + Send + 'static,
     ) -> Self {
         let header = mailbox.header.clone();
-        shared.pool().submit(header.clone(), Promise::work(mailbox, closure));
-        Self { shared: shared.clone(), header, cancels_on_drop: true }
+        shared.pool().submit(header.clone(), Promise::work(mailbox.clone(), closure));
+        Self { shared: shared.clone(), header, mailbox, cancels_on_drop: true }
     }
 
     pub(super) fn set_urgent(&self, is_urgent: bool) {
@@ -44,7 +45,7 @@ impl Submitted {
 impl Drop for Submitted {
     fn drop(&mut self) {
         if self.cancels_on_drop {
-            self.shared.pool().cancel(&self.header);
+            self.shared.pool().cancel(&self.header, &*self.mailbox);
         }
     }
 }

@@ -80,7 +80,10 @@ pub fn spawn(command: &mut Command, split: Split) -> Result<ChildStream, Error> 
     current_engine();
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
     let (process, (stdin, stdout, stderr)) = Reaper::spawn(command).map_err(|error| {
-        io::Error::new(error.kind(), format!("cannot start {:?}: {error}", command.get_program()))
+        // The system gives the same error for a missing folder as for a missing program.
+        let place = command.get_current_dir().map(|it| format!(" in {it:?}")).unwrap_or_default();
+        let program = command.get_program();
+        io::Error::new(error.kind(), format!("cannot start {program:?}{place}: {error}"))
     })?;
     let outputs = [Output::new(stdout, split)?, Output::new(stderr, split)?];
     let reaper = process.0.clone();

@@ -35,12 +35,13 @@ fn a_spawned_future_is_in_the_common_modes_and_on_the_loops_clock() -> TestResul
     let (main, mut sim) = simulated();
     let handle = main.handle();
     let mut task = elsewhere(|| {
-        handle.spawn(async {
+        let future = async {
             task::sleep(ms(5)).await;
             task::timeout(HOUR, task::yield_now()).await.unwrap();
             7
-        })
-    })?;
+        };
+        handle.spawn(future).unwrap()
+    });
     let _timer = main.timer(ms(1), |_, _, _| {}).with_modes([PRIVATE]);
 
     sim.run_in(&main, PRIVATE);

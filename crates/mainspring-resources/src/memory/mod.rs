@@ -1,6 +1,9 @@
 //! The process's memory, as each system counts it.
 
 #[cfg(any(target_os = "linux", target_os = "android"))]
+#[expect(unsafe_code)]
+mod descriptors;
+#[cfg(any(target_os = "linux", target_os = "android"))]
 mod exempt;
 #[cfg(any(target_os = "linux", target_os = "android"))]
 #[expect(unsafe_code)]
@@ -30,7 +33,10 @@ pub fn resident_memory() -> Option<u64> {
 /// Use it for work that frees memory.
 pub fn budgeted(gate: Gate) -> Gate {
     #[cfg(any(target_os = "linux", target_os = "android"))]
-    return gate.with_memory_gauge(exempt::budgeted_memory);
+    return gate.with_memory_gauge(|| {
+        // No reading spends the budget.
+        if descriptors::are_scarce() { None } else { exempt::budgeted_memory() }
+    });
     #[cfg(not(any(target_os = "linux", target_os = "android")))]
     return gate.with_memory_gauge(resident_memory);
 }

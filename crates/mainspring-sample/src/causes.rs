@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::TICK;
 use crate::observations::{Observations, Sample, overlap, touching};
 use crate::stack::{Frame, Stack};
 
@@ -14,6 +15,10 @@ use crate::stack::{Frame, Stack};
 const MANY_FAULTS_A_SECOND: f64 = 50_000.0;
 /// How many users of the cores a sentence names.
 const NAMED_USERS: usize = 3;
+/// A wait with less of the blocked time than this is given its own time.
+const WHOLE_WAIT: f64 = 0.95;
+/// A function with less of the samples than this is not said to have them all.
+const WHOLE_FUNCTION: f64 = 0.8;
 
 /// Why a stretch of a thread's time took as long as it did.
 ///
@@ -24,14 +29,29 @@ const NAMED_USERS: usize = 3;
 pub struct Causes {
     /// Where the time went, if that was measured.
     pub split: Option<Split>,
-    /// What the thread was most often seen blocked on.
+    /// What the thread was blocked on for longest. It may have had other waits too.
     pub blocked_on: Option<String>,
     /// Who had the cores if it waited for one, each with how many it kept busy. Busiest first.
     pub core_users: Vec<(String, f64)>,
     /// Its stacks, each with its number of samples. Commonest first.
     pub stacks: Vec<(Stack, u64)>,
     /// The innermost of the program's own functions that most samples of the main cause were in.
+    /// If none has most, the one with the most.
     pub function: Option<Frame>,
+    /// The part of those samples that `function` has.
+    function_share: f64,
+    /// The part of the blocked time that went to `blocked_on`, and to the waits counted with it.
+    wait_share: f64,
+    /// How many different waits that is.
+    waits: usize,
+}
+
+/// A sample's stack and wait, and how much of a window it stands for.
+struct Seen<'a> {
+    frames: &'a [Arc<Frame>],
+    wait: Option<String>,
+    count: u64,
+    micros: u64,
 }
 
 /// A stretch of a thread's time, by what the thread did.
@@ -82,22 +102,33 @@ impl Observations {
         Stack::resolve(samples.iter().map(|(sample, _)| &sample.stack));
 
         let split = self.split(&window);
-        let waits = samples.iter().filter_map(|(it, n)| Some((it.wait.as_ref()?.to_string(), *n)));
-        let blocked_on = tally(waits).into_iter().next().map(|(text, _)| text);
-        let is_blocked = split.is_some_and(|it| it.main_state().0 == State::Blocked);
-        let of_main_cause = samples.iter().filter(|(sample, _)| {
-            sample.wait.as_ref().map(ToString::to_string).as_ref()
-                == blocked_on.as_ref().filter(|_| is_blocked)
+        let seen = samples.iter().map(|&(sample, count)| Seen {
+            frames: sample.stack.frames(),
+            wait: sample.wait.as_ref().map(ToString::to_string),
+            count,
+            // A sampler that is short of a core misses ticks, but still knows how long a wait was.
+            micros: (overlap(&sample.time, &window).as_micros() as u64)
+                .max(count * TICK.as_micros() as u64),
         });
-        let function = culprit(of_main_cause.map(|(it, n)| (it.stack.frames(), *n)).collect());
+        let (blocked, running): (Vec<_>, Vec<_>) = seen.partition(|it| it.wait.is_some());
+        let longest = longest_wait(&blocked);
+        let waits = tally(longest.iter().filter_map(|it| Some((it.wait.as_ref()?, it.micros))));
+        let wait_share = waits.iter().map(|it| it.1 as f64).sum::<f64>()
+            / blocked.iter().map(|it| it.micros as f64).sum::<f64>().max(1.0);
+        let is_blocked = split.is_some_and(|it| it.main_state().0 == State::Blocked);
+        let of_main_cause = if is_blocked { longest } else { running.iter().collect() };
+        let (function, function_share) = culprit(&of_main_cause).unzip();
         let stacks = tally(samples.iter().map(|(sample, count)| (sample.stack.frames(), *count)));
         let has_waited = split.is_some_and(|it| it.waiting_for_core >= Duration::from_millis(1));
         Causes {
             split,
-            blocked_on,
+            blocked_on: waits.first().map(|&(text, _)| text.clone()),
             core_users: if has_waited { self.core_users(&window) } else { Vec::new() },
             stacks: stacks.into_iter().map(|(it, n)| (it.iter().cloned().collect(), n)).collect(),
             function,
+            function_share: function_share.unwrap_or_default(),
+            wait_share,
+            waits: waits.len(),
         }
     }
 
@@ -167,46 +198,63 @@ fn tally<K: Ord>(counts: impl Iterator<Item = (K, u64)>) -> Vec<(K, u64)> {
     sums
 }
 
-/// Goes inward from the callback for as long as one function has over half of the samples.
-fn culprit(stacks: Vec<(&[Arc<Frame>], u64)>) -> Option<Frame> {
-    let total: u64 = stacks.iter().map(|(_, count)| count).sum();
+/// The samples of the longest wait, or of the stack that waited for longer still on several things,
+/// as a loop over files does.
+fn longest_wait<'a, 'b>(blocked: &'a [Seen<'b>]) -> Vec<&'a Seen<'b>> {
+    let waits = tally(blocked.iter().map(|it| (&it.wait, it.micros)));
+    let stacks = blocked.iter().filter(|it| !it.frames.is_empty());
+    let stacks = tally(stacks.map(|it| (it.frames, it.micros)));
+    let Some(&(wait, time)) = waits.first() else { return Vec::new() };
+    match stacks.first().filter(|it| it.1 > time) {
+        Some(&(frames, _)) => blocked.iter().filter(|it| it.frames == frames).collect(),
+        None => blocked.iter().filter(|it| it.wait == *wait).collect(),
+    }
+}
+
+/// Goes inward from the callback for as long as one function has over half of the samples, or else
+/// takes the one with the most. Also gives its share of them.
+fn culprit(samples: &[&Seen<'_>]) -> Option<(Frame, f64)> {
+    let total: u64 = samples.iter().map(|it| it.count).sum();
     let inside_callback = |is_wanted: fn(&Frame) -> bool| {
-        let paths = stacks.iter().map(|&(frames, count)| {
-            let frames = frames.iter().map(|it| &**it).take_while(|it| !it.is_dispatch());
-            (frames.filter(|it| is_wanted(it)).collect::<Vec<_>>(), count)
+        let paths = samples.iter().map(|seen| {
+            let frames = seen.frames.iter().map(|it| &**it).take_while(|it| !it.is_dispatch());
+            (frames.filter(|it| is_wanted(it)).collect::<Vec<_>>(), seen.count)
         });
-        paths.collect::<Vec<_>>()
+        paths.filter(|(path, _)| !path.is_empty()).collect::<Vec<_>>()
     };
     // Without debug information, the program's function may be inlined into the runtime's.
     let paths = [inside_callback(|it| !it.is_runtime()), inside_callback(|_| true)];
-    paths.iter().find_map(|paths| {
-        // For each function: its samples, and how far it is from the innermost frame in them.
-        let mut functions = BTreeMap::<&str, (u64, u64)>::new();
-        for (path, count) in paths {
-            let mut seen = BTreeMap::new();
-            path.iter()
-                .zip(0..)
-                .for_each(|(it, depth)| _ = seen.entry(&*it.function).or_insert(depth));
-            for (function, depth) in seen {
-                let sums = functions.entry(function).or_default();
-                *sums = (sums.0 + count, sums.1 + depth * count);
-            }
+    let paths = paths.iter().find(|paths| paths.iter().map(|it| it.1).sum::<u64>() * 2 > total)?;
+    // For each function: its samples, and how far it is from the innermost frame in them.
+    let mut functions = BTreeMap::<&str, (u64, u64)>::new();
+    for (path, count) in paths {
+        let mut seen = BTreeMap::new();
+        path.iter().zip(0..).for_each(|(it, depth)| _ = seen.entry(&*it.function).or_insert(depth));
+        for (function, depth) in seen {
+            let sums = functions.entry(function).or_default();
+            *sums = (sums.0 + count, sums.1 + depth * count);
         }
-        functions.retain(|_, (samples, _)| *samples * 2 > total);
-        let distance = |(samples, depths): (u64, u64)| depths as f64 / samples as f64;
-        let (function, _) =
-            functions.into_iter().min_by(|a, b| distance(a.1).total_cmp(&distance(b.1)))?;
-        let lines = paths.iter().filter_map(|(path, count)| {
-            Some((*path.iter().find(|it| it.function == function)?, *count))
-        });
-        tally(lines).first().map(|&(frame, _)| frame.clone())
-    })
+    }
+    let enough = functions.values().map(|it| it.0).max()?.min(total / 2 + 1);
+    functions.retain(|_, (samples, _)| *samples >= enough);
+    let distance = |(samples, depths): (u64, u64)| depths as f64 / samples as f64;
+    let (function, (count, _)) =
+        functions.into_iter().min_by(|a, b| distance(a.1).total_cmp(&distance(b.1)))?;
+    let lines = paths.iter().filter_map(|(path, count)| {
+        Some((*path.iter().find(|it| it.function == function)?, *count))
+    });
+    tally(lines).first().map(|&(frame, _)| (frame.clone(), count as f64 / total as f64))
 }
 
 impl fmt::Display for Causes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = match self.function_share {
+            WHOLE_FUNCTION.. => "in",
+            ..=0.5 => "partly in",
+            _ => "mostly in",
+        };
         let Some(split) = self.split else {
-            return self.function.iter().try_for_each(|function| write!(f, "ran in {function}"));
+            return self.function.iter().try_for_each(|it| write!(f, "ran {place} {it}"));
         };
         let (state, time) = split.main_state();
         match state {
@@ -222,7 +270,15 @@ impl fmt::Display for Causes {
             }
             State::Blocked => {
                 write!(f, "blocked {}", TimeText(time))?;
-                self.blocked_on.iter().try_for_each(|wait| write!(f, " {wait}"))?;
+                if let Some(wait) = &self.blocked_on {
+                    if self.wait_share < WHOLE_WAIT {
+                        write!(f, ", about {} of it", TimeText(time.mul_f64(self.wait_share)))?;
+                    }
+                    if self.waits > 1 {
+                        write!(f, " in {} different waits, such as", self.waits)?;
+                    }
+                    write!(f, " {wait}")?;
+                }
             }
             State::Running => {
                 write!(f, "ran {}", TimeText(time))?;
@@ -232,7 +288,7 @@ impl fmt::Display for Causes {
                 }
             }
         }
-        self.function.iter().try_for_each(|function| write!(f, ", in {function}"))
+        self.function.iter().try_for_each(|function| write!(f, ", {place} {function}"))
     }
 }
 

@@ -7,6 +7,10 @@ use std::sync::{Arc, OnceLock};
 /// The crates whose functions are not the program's own.
 const RUNTIME_CRATES: [&str; 9] =
     ["std", "core", "alloc", "hashbrown", "__rustc", "scopeguard", "tokio", "rustix", "test"];
+/// Where debug information says that the standard library and its dependencies were built.
+const STANDARD_FOLDERS: [&str; 2] = ["/rustc/", "/rust/deps/"];
+/// With the `rust-src` component, the compiler names that copy of the standard library instead.
+const INSTALLED_SOURCE: &str = "/lib/rustlib/src/rust/";
 /// How the names of the system's own libraries begin.
 const RUNTIME_LIBRARIES: [&str; 8] =
     ["libc.", "libc-", "libm.", "libpthread", "libstdc++", "libgcc", "ld-", "[vdso]"];
@@ -18,6 +22,10 @@ pub(crate) fn is_system_library(name: &str) -> bool {
     RUNTIME_LIBRARIES.iter().chain(&INTERPRETERS).any(|it| name.starts_with(it))
         || name == "node"
         || name.contains(".cpython-")
+}
+
+fn is_standard_source(path: &str) -> bool {
+    STANDARD_FOLDERS.iter().any(|it| path.starts_with(it)) || path.contains(INSTALLED_SOURCE)
 }
 
 /// One function of a [`Stack`]. It displays as `open_preview (src/ui.rs:88)`.
@@ -37,7 +45,7 @@ impl Frame {
     /// Whether it belongs to Mainspring, Rust's standard library or the system.
     pub fn is_runtime(&self) -> bool {
         self.crate_name().is_some_and(|it| RUNTIME_CRATES.contains(&it) || it == "mainspring")
-            || self.file.as_deref().is_some_and(|it| it.starts_with("/rustc/"))
+            || self.file.as_deref().is_some_and(is_standard_source)
             || self.is_in_loop_source("")
             || self.library.as_deref().is_some_and(is_system_library)
             || self.function == "_start"
@@ -130,8 +138,11 @@ impl Stack {
     pub(crate) fn redacted(&self) -> Self {
         let redact = |frame: &Arc<Frame>| {
             let file = frame.file.as_deref().map(|path| match path.rsplit_once('/') {
+                _ if path.contains(INSTALLED_SOURCE) => {
+                    format!("/rustc/{}", path.rsplit(INSTALLED_SOURCE).next().unwrap_or_default())
+                }
                 // The standard library's folder is the same on every machine.
-                Some((_, name)) if !path.starts_with("/rustc/") => name.to_owned(),
+                Some((_, name)) if !is_standard_source(path) => name.to_owned(),
                 _ => path.to_owned(),
             });
             Arc::new(Frame { file, ..Frame::clone(frame) })

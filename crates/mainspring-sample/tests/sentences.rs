@@ -1,0 +1,78 @@
+//! What is said of a stall, from samples that are made up.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use mainspring_sample::{Frame, Observations, Sample, TICK, Usage, Wait};
+
+/// A number of ticks, the wait if there was one, and the functions, innermost first.
+type Part<'a> = (u32, Option<&'a str>, &'a [&'a str]);
+
+fn frame(text: &&str) -> Arc<Frame> {
+    let (function, file) = text.split_once('@').map_or((*text, None), |it| (it.0, Some(it.1)));
+    let file = file.map(str::to_owned);
+    Arc::new(Frame { function: function.into(), file, line: None, library: None })
+}
+
+fn sentence(parts: &[Part<'_>]) -> String {
+    let (start, mut seen) = (Instant::now(), Observations::default());
+    let mut end = start;
+    for &(count, wait, functions) in parts {
+        let time = end..end + TICK * count;
+        end = time.end;
+        seen.usage.push(Usage {
+            time: time.clone(),
+            running: if wait.is_none() { TICK * count } else { Duration::ZERO },
+            waiting_for_core: Duration::ZERO,
+            minor_faults: 0,
+            major_faults: 0,
+            is_idle: false,
+        });
+        let stack = functions.iter().map(frame).collect();
+        seen.samples.push(Sample { time, count, stack, wait: wait.map(Wait::new) });
+    }
+    let text = seen.causes(start..end).to_string();
+    seen.redact();
+    assert_eq!(seen.causes(start..end).to_string(), text);
+    text
+}
+
+#[test]
+fn a_wait_gets_only_its_own_time() {
+    let open: Part<'_> = (30, Some("opening b"), &["load"]);
+    assert_eq!(sentence(&[open]), "blocked 120.0 ms opening b, in load");
+    assert_eq!(
+        sentence(&[(25, Some("in a sleep"), &["nap"]), open, (25, Some("reading c"), &["read"])]),
+        "blocked 320.0 ms, about 120.0 ms of it opening b, in load"
+    );
+}
+
+#[test]
+fn the_waits_of_one_stack_count_together() {
+    let open = |count, wait| -> Part<'_> { (count, Some(wait), &["load"]) };
+    let nap: Part<'_> = (25, Some("in a sleep"), &["nap"]);
+    assert_eq!(
+        sentence(&[open(10, "opening a"), open(20, "opening b"), open(15, "opening c"), nap]),
+        "blocked 280.0 ms, about 180.0 ms of it in 3 different waits, such as opening b, in load"
+    );
+}
+
+#[test]
+fn the_standard_library_is_not_blamed_for_the_programs_functions() {
+    for inlined in [
+        "wrapping_mul@/rustc/0123/library/core/src/num/mod.rs",
+        "wrapping_mul@/home/a/.rustup/toolchains/b/lib/rustlib/src/rust/library/core/src/num/mod.rs",
+        "find@/rust/deps/hashbrown-0.15.0/src/raw/mod.rs",
+    ] {
+        let (a, b, c) = ([inlined, "a"], [inlined, "b"], [inlined, "c"]);
+        assert_eq!(sentence(&[(30, None, &a), (20, None, &b)]), "ran 200.0 ms, mostly in a");
+        assert_eq!(
+            sentence(&[(15, None, &a), (20, None, &b), (15, None, &c)]),
+            "ran 200.0 ms, partly in b"
+        );
+    }
+    assert_eq!(
+        sentence(&[(50, None, &["core::slice::sort"])]),
+        "ran 200.0 ms, in core::slice::sort"
+    );
+}

@@ -150,9 +150,14 @@ fn child(pid: u32, wanted: i32) -> Wait {
 }
 
 fn list<T: Copy>(all: &[T], name: impl Fn(T) -> String) -> Option<String> {
-    let named = all.iter().take(NAMED).map(|&it| name(it));
+    let mut named = Vec::new();
+    for name in all.iter().take(NAMED).map(|&it| name(it)) {
+        if !named.contains(&name) {
+            named.push(name);
+        }
+    }
     let others = (all.len() > NAMED).then(|| format!("{} more", all.len() - NAMED));
-    named.chain(others).reduce(|list, next| list + " or " + &next)
+    named.into_iter().chain(others).reduce(|list, next| list + " or " + &next)
 }
 
 fn text_at(pid: u32, address: u64) -> String {
@@ -173,4 +178,15 @@ fn socket_address(pid: u32, address: u64) -> String {
         Some(SocketAddr::new(host, port).to_string())
     };
     parse().unwrap_or_else(|| "a socket".to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::list;
+
+    #[test]
+    fn a_list_says_each_name_once() {
+        assert_eq!(list(&["a pipe", "a pipe"], str::to_owned).unwrap(), "a pipe");
+        assert_eq!(list(&["a", "b", "a", "c"], str::to_owned).unwrap(), "a or b or 1 more");
+    }
 }

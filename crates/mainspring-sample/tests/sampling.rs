@@ -3,9 +3,11 @@
 #![cfg(all(feature = "stacks", target_os = "linux", target_arch = "x86_64"))]
 #![allow(unsafe_code, clippy::undocumented_unsafe_blocks)]
 
+use std::cell::Cell;
 use std::hint::black_box;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
@@ -245,4 +247,70 @@ fn a_wait_for_a_core_names_the_threads_that_had_it() {
     let causes = observe(spin_on_core(is_over.clone()), is_enough, || is_over.store(true, SeqCst));
     assert!(causes.split.unwrap().waiting_for_core > causes.split.unwrap().running);
     assert!(causes.core_users.iter().any(|(name, _)| name == "thread hog"), "{causes:#?}");
+}
+
+// Two functions that can be left only through `rbp`, and that leave their frames as they find
+// them. The size of the second's depends on where the stack was.
+std::arch::global_asm!(
+    ".macro framed name, extra:vararg",
+    ".globl \\name; .type \\name, @function; \\name: .cfi_startproc",
+    "push rbp; .cfi_def_cfa_offset 16; .cfi_offset rbp, -16",
+    "mov rbp, rsp; .cfi_def_cfa_register rbp",
+    "sub rsp, 512; \\extra",
+    "mov eax, 0; mov edx, 1; syscall",
+    "leave; .cfi_def_cfa rsp, 8; ret",
+    ".cfi_endproc; .size \\name, . - \\name",
+    ".endm",
+    "framed read_in_fixed_frame, nop",
+    "framed read_in_aligned_frame, and rsp, -256",
+);
+
+unsafe extern "C" {
+    fn read_in_fixed_frame(descriptor: i32, byte: &mut u8);
+    fn read_in_aligned_frame(descriptor: i32, byte: &mut u8);
+}
+
+#[test]
+fn a_blocked_stack_has_no_frame_of_a_call_that_has_returned() {
+    #[inline(never)]
+    fn caller(is_fixed: bool, descriptor: i32) {
+        let mut byte = 0;
+        descend(40, &AtomicBool::new(true));
+        match is_fixed {
+            true => unsafe { read_in_fixed_frame(descriptor, &mut byte) },
+            false => unsafe { read_in_aligned_frame(descriptor, &mut byte) },
+        }
+        black_box(byte);
+    }
+    for is_fixed in [true, false] {
+        let (ours, theirs) = UnixStream::pair().unwrap();
+        let causes = blocked(|| caller(is_fixed, ours.as_raw_fd()), || drop(theirs));
+        let mut stacks = causes.stacks.iter().map(|(stack, _)| stack.frames());
+        let frames = stacks.find(|it| it[0].function.starts_with("read_in_")).unwrap();
+        assert!(frames[1].function.ends_with("caller"), "{frames:#?}");
+        assert!(frames.iter().any(|it| it.function.contains("observe")), "{frames:#?}");
+    }
+}
+
+#[test]
+fn a_blocked_signal_is_noted_only_if_the_thread_runs_on_with_it() {
+    let (sender, receiver) = mpsc::channel();
+    let (is_over, early_notes) = (&AtomicBool::new(false), Cell::new(None));
+    let stall = move || {
+        Sampler::block_signals();
+        receiver.recv().unwrap();
+        descend(0, is_over);
+    };
+    let is_enough = |seen: &Observations| {
+        if early_notes.get().is_none() {
+            if seen.samples.last().is_some_and(|it| it.count >= ENOUGH) {
+                early_notes.set(Some(seen.missing.len()));
+                sender.send(()).unwrap();
+            }
+            return false;
+        }
+        seen.missing.iter().any(|it| it.contains("had SIGURG blocked"))
+    };
+    observe(stall, is_enough, || is_over.store(true, SeqCst));
+    assert_eq!(early_notes.get(), Some(0));
 }

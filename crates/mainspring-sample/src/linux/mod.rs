@@ -7,10 +7,13 @@
 //! | `peers` | The other threads and processes: who had the cores, and who ended a wait |
 //! | `describe`, `descriptor` | A blocked system call, in words |
 //! | `unwind`, `module`, `perf_map` | From a copy of a stack to addresses, and from those to names |
+//! | `frame_pointer` | The register that `/proc` leaves out, from a function's machine code |
 //! | `thread`, `system` | Files of `/proc`, and system calls |
 
 mod describe;
 mod descriptor;
+#[cfg(target_arch = "x86_64")]
+mod frame_pointer;
 mod module;
 mod peers;
 mod perf_map;

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use addr2line::Loader;
+use addr2line::gimli::{BaseAddresses, EhFrame, EhFrameHdr, NativeEndian, UnwindSection};
 use framehop::ExplicitModuleSectionInfo;
 use mainspring_native::{ElfFile, Symbol, SymbolKind};
 use object::read::elf::ElfFile64;
@@ -57,6 +58,8 @@ pub(super) struct Module {
     /// The process, if this is code that it has generated.
     pub(super) generated_by: Option<u32>,
     named: Mutex<HashMap<u64, Vec<Arc<Frame>>>>,
+    /// Its unwind tables also say where each function begins and ends.
+    sections: ExplicitModuleSectionInfo<Arc<[u8]>>,
 }
 
 type Identity = (u64, u64, i64, i64);
@@ -80,6 +83,7 @@ impl Module {
             debug_files: Vec::new(),
             generated_by: None,
             named: Mutex::default(),
+            sections: ExplicitModuleSectionInfo::default(),
         };
         let is_file = |path: &&PathBuf| path.is_file();
         let tables = if path == "[vdso]" {
@@ -131,7 +135,26 @@ impl Module {
             eh_frame_hdr: bytes(".eh_frame_hdr"),
             ..Default::default()
         };
+        self.sections = sections.clone();
         Some(UnwindTables::new(self.name.clone(), mapping.addresses.clone(), self.bias, sections))
+    }
+
+    /// The function around an address. Both are as in memory.
+    #[cfg_attr(target_arch = "aarch64", expect(dead_code))]
+    pub(super) fn function_at(&self, address: u64) -> Option<Range<u64>> {
+        let Self { sections, bias, .. } = self;
+        let bases = BaseAddresses::default()
+            .set_eh_frame(sections.eh_frame_svma.as_ref()?.start)
+            .set_eh_frame_hdr(sections.eh_frame_hdr_svma.as_ref()?.start);
+        let entries = EhFrame::new(sections.eh_frame.as_deref()?, NativeEndian);
+        let index = EhFrameHdr::new(sections.eh_frame_hdr.as_deref()?, NativeEndian);
+        let (index, address) = (index.parse(&bases, 8).ok()?, address.wrapping_sub(*bias));
+        let entry = index
+            .table()?
+            .fde_for_address(&entries, &bases, address, EhFrame::cie_from_offset)
+            .ok()?;
+        let start = entry.initial_address().wrapping_add(*bias);
+        Some(start..start.checked_add(entry.len())?)
     }
 
     /// Its separate debug file if it has one, and then the file itself if that is unchanged.

@@ -16,6 +16,9 @@ use crate::wait::Wait;
 
 /// A shorter wait for a core between two ticks is not worth a look at the other threads.
 const NOTABLE_WAIT: Duration = Duration::from_millis(1);
+/// The signal's own handler blocks it for a moment, as does the C library while it starts a thread
+/// or a child. Only a thread that runs for this long with it blocked has lost samples worth a note.
+const NOTABLE_MASKING: Duration = Duration::from_millis(12);
 
 /// Takes one thread's stacks, and sees what it is blocked on and who keeps it from a core.
 ///
@@ -27,6 +30,8 @@ pub struct Sampler {
     unwinder: Unwinder,
     /// None for a thread of another process.
     timer: Option<io::Result<CpuTimer>>,
+    /// The thread's running time when the signal was first seen blocked, if it has been ever since.
+    masked_since: Option<Duration>,
     buffer: Vec<u8>,
     blocked: Option<Blocked>,
     /// The time of the latest sample, so that all are in order.
@@ -75,6 +80,7 @@ impl Sampler {
             thread,
             unwinder: Unwinder::new(pid),
             timer: None,
+            masked_since: None,
             buffer: vec![0; STACK_BYTES],
             blocked: None,
             sampled_at: now,
@@ -157,18 +163,22 @@ impl Sampler {
             Some(Err(error)) => return explain(error),
             None => return,
         };
-        let obstacle = if !is_wanted || self.blocked.is_some() {
-            None
-        } else if !timer.has_handler() {
-            Some("the program has installed its own handler for SIGURG")
-        } else {
-            // The signal would stay pending, and interrupt a later call that unblocks it.
-            self.thread.masks(SIGNAL).then_some("the thread had SIGURG blocked")
-        };
-        if !is_wanted || self.blocked.is_none() {
-            timer.set_armed(is_wanted && obstacle.is_none());
+        if !is_wanted {
+            timer.set_armed(false);
+            self.masked_since = None;
+        } else if self.blocked.is_none() {
+            let (has_handler, is_masked) = (timer.has_handler(), self.thread.masks(SIGNAL));
+            // A masked signal would stay pending, and interrupt a later call that unblocks it.
+            timer.set_armed(has_handler && !is_masked);
+            let running = is_masked.then(|| self.thread.schedstat()).flatten().map(|it| it.running);
+            self.masked_since = running.map(|now| self.masked_since.unwrap_or(now));
+            let masked = running.zip(self.masked_since).map(|(now, it)| now.saturating_sub(it));
+            if !has_handler {
+                explain(&"the program has installed its own handler for SIGURG");
+            } else if masked.is_some_and(|it| it >= NOTABLE_MASKING) {
+                explain(&"the thread had SIGURG blocked");
+            }
         }
-        obstacle.iter().for_each(|cause| explain(cause));
         for copy in timer.take_copies() {
             let stack = self.unwinder.unwind(copy.registers, &copy.bytes);
             self.add(copy.time, stack, None, seen);

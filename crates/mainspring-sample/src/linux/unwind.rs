@@ -15,6 +15,7 @@ use crate::stack::{Address, Stack};
 pub(super) const STACK_BYTES: usize = 128 << 10;
 const MOST_FRAMES: usize = 512;
 /// How many places are tried for a frame pointer that is not known.
+#[cfg(target_arch = "aarch64")]
 const MOST_GUESSES: usize = 64;
 /// A library may be unloaded, and another take its place.
 const MAPS_LIFE: Duration = Duration::from_millis(100);
@@ -89,7 +90,7 @@ impl Unwinder {
         let start = Walk { frames, registers: arch::registers(registers), is_complete: false };
         let mut walk = self.walk(start, memory);
         if !walk.is_complete && registers.fp.is_none() {
-            walk = self.guess_frame_pointer(walk, memory);
+            walk = self.walk_without_frame_pointer(walk, memory);
         }
         let addresses = walk.frames.iter().filter_map(|frame| {
             let address = frame.address_for_lookup();
@@ -160,9 +161,30 @@ impl Unwinder {
         None
     }
 
+    /// Goes on only if the frame pointer can be found: a missing frame is better than a false one.
+    #[cfg(target_arch = "x86_64")]
+    fn walk_without_frame_pointer(&mut self, mut walk: Walk, memory: Memory<'_>) -> Walk {
+        let last = walk.frames.last().filter(|_| walk.registers.bp() == UNKNOWN);
+        let address = last.map(|it| it.address_for_lookup());
+        let Some(function) = address.and_then(|it| self.module_at(it)?.function_at(it)) else {
+            return walk;
+        };
+        let sp = walk.registers.sp();
+        let candidates = (sp..memory.end()).step_by(8).filter_map(|place| {
+            let above = memory.word(place + 8)?;
+            self.mapping_at(above).map(|_| (place, above))
+        });
+        let Some(found) = super::frame_pointer::find(self.pid, function, sp, candidates) else {
+            return walk;
+        };
+        walk.registers.set_bp(found);
+        self.walk(walk, memory)
+    }
+
     /// A frame pointer points just below a return address. Tries each such place, nearest first,
     /// until a walk from it is complete, and otherwise takes the longest.
-    fn guess_frame_pointer(&mut self, stuck: Walk, memory: Memory<'_>) -> Walk {
+    #[cfg(target_arch = "aarch64")]
+    fn walk_without_frame_pointer(&mut self, stuck: Walk, memory: Memory<'_>) -> Walk {
         let places = (stuck.registers.sp()..memory.end()).step_by(8).filter(|&place| {
             let above = memory.word(place + 8).map(arch::code_address);
             above.and_then(|it| self.mapping_at(it)).is_some()
@@ -177,12 +199,6 @@ impl Unwinder {
             }
         }
         best
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    fn walk_from(&mut self, frame_pointer: u64, mut walk: Walk, memory: Memory<'_>) -> Walk {
-        walk.registers.set_bp(frame_pointer);
-        self.walk(walk, memory)
     }
 
     /// The link register is lost too, and with it the size of the next frame. But every function
@@ -239,10 +255,6 @@ mod arch {
 
     pub(super) fn registers(Registers { pc, sp, fp, .. }: Registers) -> UnwindRegsNative {
         UnwindRegsNative::new(pc, sp, fp.unwrap_or(UNKNOWN))
-    }
-
-    pub(super) fn code_address(word: u64) -> u64 {
-        word
     }
 }
 

@@ -17,8 +17,9 @@ const POOLS_KB: usize = 2 << 10;
 const SAMPLERS_KB: usize = 2 * (16 << 10);
 /// What is made once and never freed, such as the classes of marked types.
 const STATICS_KB: usize = 64;
-/// The program's own pages, and what the C library keeps of freed blocks and of stacks.
-const SYSTEM_KB: usize = 64 << 10;
+/// The program's own pages, and what the C library keeps of freed blocks and of stacks. The largest
+/// of those blocks are the debug tables that a trace needs to name its functions.
+const SYSTEM_KB: usize = 192 << 10;
 
 /// The sampler of each long-lived loop opens the program and its libraries as it meets them.
 const SAMPLED_BINARIES: usize = 2 * 4;

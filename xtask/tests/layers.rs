@@ -83,6 +83,8 @@ fn assert_layered(package: &str, heading: &str) {
 fn upward_imports(rows: &Rows, module: &[&str], code: &str) -> Vec<String> {
     let mut names = Vec::new();
     collect_root_names(code.parse().unwrap(), module.len(), &mut names);
+    // An exported macro has no other way to reach its own module from the user's crate.
+    names.retain(|name| name != "__private");
     names.retain(|name| rows.get(name).is_none_or(|&row| row < rows[module[0]]));
     names
 }

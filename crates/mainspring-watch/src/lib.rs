@@ -10,8 +10,8 @@
 //! mainspring_watch::start_watcher(|mut watcher| {
 //!     watcher.run(Duration::from_millis(50), &mut |event| eprintln!("{event:?}"));
 //! })?;
-//! let error = mainspring_watch::exec(&mut Command::new("gedit"));
-//! # Err::<(), _>(error)
+//! Err(mainspring_watch::exec(&mut Command::new("gedit")))?; // It returns only if it fails.
+//! # Ok::<(), std::io::Error>(())
 //! ```
 
 use std::ops::Range;

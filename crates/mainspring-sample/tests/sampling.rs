@@ -263,9 +263,15 @@ std::arch::global_asm!(
     ".endm",
     "framed read_in_fixed_frame, nop",
     "framed read_in_aligned_frame, and rsp, -256",
+    // Above this, a walk with a wrong `rbp` is right again, as in optimised code.
+    ".globl call_saving_rbp; call_saving_rbp: .cfi_startproc",
+    "push rbp; .cfi_def_cfa_offset 16; .cfi_offset rbp, -16",
+    "call rdx; pop rbp; .cfi_def_cfa_offset 8; ret",
+    ".cfi_endproc",
 );
 
 unsafe extern "C" {
+    fn call_saving_rbp(first: bool, second: i32, function: extern "C" fn(bool, i32));
     fn read_in_fixed_frame(descriptor: i32, byte: &mut u8);
     fn read_in_aligned_frame(descriptor: i32, byte: &mut u8);
 }
@@ -273,7 +279,7 @@ unsafe extern "C" {
 #[test]
 fn a_blocked_stack_has_no_frame_of_a_call_that_has_returned() {
     #[inline(never)]
-    fn caller(is_fixed: bool, descriptor: i32) {
+    extern "C" fn caller(is_fixed: bool, descriptor: i32) {
         let mut byte = 0;
         descend(40, &AtomicBool::new(true));
         match is_fixed {
@@ -284,7 +290,8 @@ fn a_blocked_stack_has_no_frame_of_a_call_that_has_returned() {
     }
     for is_fixed in [true, false] {
         let (ours, theirs) = UnixStream::pair().unwrap();
-        let causes = blocked(|| caller(is_fixed, ours.as_raw_fd()), || drop(theirs));
+        let stall = || unsafe { call_saving_rbp(is_fixed, ours.as_raw_fd(), caller) };
+        let causes = blocked(stall, || drop(theirs));
         let mut stacks = causes.stacks.iter().map(|(stack, _)| stack.frames());
         let frames = stacks.find(|it| it[0].function.starts_with("read_in_")).unwrap();
         assert!(frames[1].function.ends_with("caller"), "{frames:#?}");

@@ -49,7 +49,7 @@ fn observe(
 }
 
 fn blocked(stall: impl FnOnce() + Send, release: impl FnOnce()) -> Causes {
-    observe(stall, |seen| seen.samples.last().is_some_and(|it| it.count >= ENOUGH), release)
+    observe(stall, |seen| seen.samples.iter().any(|it| it.count >= ENOUGH), release)
 }
 
 fn running(seen: &Observations) -> usize {

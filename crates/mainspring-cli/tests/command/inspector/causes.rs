@@ -290,7 +290,8 @@ fn neither_a_stopped_process_nor_an_expected_wait_is_a_stall() {
         main.post(stop).unwrap();
         main.post(|_, _| record::expect_wait(|| (mark("waiting", ()), pause()).0)).unwrap();
     });
-    wait_until("it to stop", || program.threads("mainspring-sock").concat().contains("(stopped)"));
+    let status = || std::fs::read_to_string(format!("/proc/{}/status", program.pid())).unwrap();
+    wait_until("it to stop", || status().contains("(stopped)"));
     thread::sleep(800 * MS);
     program.signal(Signal::SIGCONT);
     program.wait_for("waiting");

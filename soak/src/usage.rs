@@ -21,16 +21,17 @@ const STATICS_KB: usize = 64;
 /// of those blocks are the debug tables that a trace needs to name its functions.
 const SYSTEM_KB: usize = 192 << 10;
 
-/// The sampler of each long-lived loop opens the program and its libraries as it meets them.
-const SAMPLED_BINARIES: usize = 2 * 4;
+/// What each long-lived loop's helpers open in their own time: the program and its libraries, as the
+/// sampler meets them, and the scheduler's totals of the sampler's and the watchdog's threads.
+const LATE_FILES: usize = 2 * (4 + 2);
 
 #[derive(Clone, Copy)]
 pub struct Usage {
     allocated_kb: usize,
     resident_kb: usize,
     descriptors: usize,
-    /// Descriptors of mapped files, which are not among the others.
-    binaries: usize,
+    /// Descriptors of mapped files and of threads' totals, which are not among the others.
+    late_files: usize,
     threads: usize,
 }
 
@@ -43,17 +44,18 @@ impl Usage {
             line.and_then(|line| line.split_whitespace().next()?.parse().ok()).expect(name)
         };
         let maps = fs::read_to_string("/proc/self/maps").expect("a descriptor is free");
-        let is_binary = |open: &fs::DirEntry| {
+        let is_late = |open: &fs::DirEntry| {
             let target = fs::read_link(open.path()).unwrap_or_default();
-            target.is_file() && maps.lines().any(|line| line.ends_with(&*target.to_string_lossy()))
+            let is_mapped = || maps.lines().any(|line| line.ends_with(&*target.to_string_lossy()));
+            target.ends_with("schedstat") || target.is_file() && is_mapped()
         };
         let open = fs::read_dir("/proc/self/fd").expect("a descriptor is free").flatten();
-        let (binaries, others): (Vec<_>, Vec<_>) = open.partition(is_binary);
+        let (late_files, others): (Vec<_>, Vec<_>) = open.partition(is_late);
         Self {
             allocated_kb: heap.bytes_allocated.saturating_sub(heap.bytes_deallocated) >> 10,
             resident_kb: field("VmRSS:"),
             descriptors: others.len(),
-            binaries: binaries.len(),
+            late_files: late_files.len(),
             threads: field("Threads:"),
         }
     }
@@ -65,13 +67,13 @@ impl Usage {
     }
 
     /// Waits for the usage to come back to this. A detached thread ends in its own time.
-    fn wait_for_return(self, spare_kb: usize, spare_binaries: usize) -> Self {
+    fn wait_for_return(self, spare_kb: usize, spare_files: usize) -> Self {
         let mut now = self;
         eventually(|| {
             now = Self::now();
             at_most("threads", now.threads, self.threads)?;
             at_most("descriptors", now.descriptors, self.descriptors)?;
-            at_most("open binaries", now.binaries, self.binaries + spare_binaries)?;
+            at_most("files of samplers", now.late_files, self.late_files + spare_files)?;
             at_most("KB allocated", now.allocated_kb, self.allocated_kb + spare_kb)?;
             at_most("KB resident", now.resident_kb, self.resident_kb + SYSTEM_KB)
         });
@@ -93,7 +95,7 @@ pub struct LeakCheck {
 
 impl LeakCheck {
     pub fn check_round(&mut self) {
-        self.latest = self.start.wait_for_return(POOLS_KB + SAMPLERS_KB, SAMPLED_BINARIES);
+        self.latest = self.start.wait_for_return(POOLS_KB + SAMPLERS_KB, LATE_FILES);
         self.peak_kb = self.peak_kb.max(self.latest.allocated_kb);
     }
 

@@ -3,7 +3,8 @@
 //! A timer on the thread's own CPU time expires only while the thread runs, and the kernel sends
 //! its signal on the way back to user space. So no system call ever sees that signal pending.
 //!
-//! 1. A [`Queue`] is never freed, since a signal may come after its timer is gone. It is reused.
+//! 1. A [`Queue`] is never freed, since a signal may come after its timer is gone. It is reused,
+//!    and only its buffers are freed.
 //! 2. The handler takes an address for a queue only if it is in [`QUEUES`].
 //! 3. A slot's contents belong to whoever moved its state from `FREE` or `FULL` to `BUSY`.
 //! 4. The handler allocates nothing, takes no lock, and leaves `errno` alone.
@@ -61,13 +62,23 @@ unsafe impl Sync for Slot {}
 pub(super) struct StackCopy {
     pub(super) time: Instant,
     pub(super) registers: Registers,
-    /// In a slot it has room for `STACK_BYTES`.
+    /// In a queue that is taken it has room for `STACK_BYTES`.
     pub(super) bytes: Vec<u8>,
+}
+
+impl Queue {
+    /// Empties the slots, and gives each a buffer of this size.
+    fn reset(&self, capacity: usize) {
+        let reset = |copy: &mut StackCopy| copy.bytes = Vec::with_capacity(capacity);
+        for slot in &self.slots {
+            slot.change(FREE, FREE, reset).or_else(|| slot.change(FULL, FREE, reset));
+        }
+    }
 }
 
 impl Slot {
     fn new() -> Self {
-        let (registers, bytes) = (Registers::default(), Vec::with_capacity(STACK_BYTES));
+        let (registers, bytes) = (Registers::default(), Vec::new());
         Self {
             state: FREE.into(),
             copy: StackCopy { time: Instant::now(), registers, bytes }.into(),
@@ -128,7 +139,7 @@ impl CpuTimer {
         install_handler();
 
         let mut timer = Self { id: -1, pid: std::process::id(), queue, is_armed: false };
-        timer.take_copies();
+        queue.reset(STACK_BYTES);
         // SAFETY: a `sigevent` may be all zeros. The call reads it, and writes one `int`.
         let result = unsafe {
             let mut event: libc::sigevent = zeroed();
@@ -182,6 +193,7 @@ impl Drop for CpuTimer {
             unsafe { libc::syscall(libc::SYS_timer_delete, self.id) };
         }
         self.queue.thread.store(0, Relaxed);
+        self.queue.reset(0);
         self.queue.is_taken.store(false, Release);
     }
 }

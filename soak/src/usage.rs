@@ -37,6 +37,13 @@ pub struct Usage {
 
 impl Usage {
     pub fn now() -> Self {
+        // How much of the freed debug tables glibc keeps depends on how its threads met.
+        #[cfg(target_env = "gnu")]
+        #[expect(unsafe_code)]
+        // SAFETY: it touches only free memory, and locks each arena while it does.
+        unsafe {
+            nix::libc::malloc_trim(0);
+        }
         let heap = INSTRUMENTED_SYSTEM.stats();
         let status = fs::read_to_string("/proc/self/status").expect("the soak runs on Linux");
         let field = |name| {

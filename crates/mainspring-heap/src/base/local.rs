@@ -43,6 +43,7 @@ pub(crate) struct Local {
 #[derive(Clone, Copy)]
 pub(crate) struct Claim {
     pub(crate) space: &'static Space,
+    #[cfg_attr(not(unix), expect(dead_code, reason = "only a fork asks"))]
     pub(crate) is_round: bool,
 }
 

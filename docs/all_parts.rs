@@ -7,6 +7,7 @@ use mainspring::{Mode, RunLoop};
 use mainspring_heap::{Gc, Trace};
 use mainspring_jni as _;
 use mainspring_reflect::{Class, reflect};
+use mainspring_terminal as _;
 
 #[derive(Trace)]
 struct Greeter {

@@ -25,6 +25,7 @@ pages! {
     reflection: "reflection.md",
     scenes: "scenes.md",
     stalls: "stalls.md",
+    terminal: "terminal.md",
     vm: "vm.md",
     work: "work.md",
 
@@ -38,5 +39,6 @@ pages! {
     reflect_readme: "../crates/mainspring-reflect/README.md",
     resources_readme: "../crates/mainspring-resources/README.md",
     scene_readme: "../crates/mainspring-scene/README.md",
+    terminal_readme: "../crates/mainspring-terminal/README.md",
     vm_readme: "../crates/mainspring-vm/README.md",
 }

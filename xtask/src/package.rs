@@ -17,8 +17,14 @@ const COMMAND: &str = "mainspring-cli";
 
 /// It uses these libraries, and saves a trace for the command to read.
 const PROGRAM: &str = "docs/all_parts.rs";
-const LIBRARIES: [&str; 5] =
-    ["mainspring", "mainspring-heap", "mainspring-inspect", "mainspring-jni", "mainspring-reflect"];
+const LIBRARIES: [&str; 6] = [
+    "mainspring",
+    "mainspring-heap",
+    "mainspring-inspect",
+    "mainspring-jni",
+    "mainspring-reflect",
+    "mainspring-terminal",
+];
 
 pub fn run() -> Result<()> {
     let target = root().join("target/packaging");

@@ -44,6 +44,11 @@ fn the_heaps_layers_import_only_those_below_them() {
 }
 
 #[test]
+fn the_terminal_adapters_layers_import_only_those_below_them() {
+    assert_layered("mainspring-terminal", "## Inside the terminal adapter");
+}
+
+#[test]
 fn every_way_to_name_a_higher_layer_is_caught() {
     let rows = Rows::from([("high".to_owned(), 0), ("low".to_owned(), 1), ("base".to_owned(), 2)]);
     let upward = |code| upward_imports(&rows, &["low", "file"], code);

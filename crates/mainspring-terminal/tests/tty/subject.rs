@@ -1,0 +1,97 @@
+//! The program under test. It shows its latest event, and writes them all to the file `events`.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::process::{self, Command};
+use std::time::Duration;
+use std::{hint, thread};
+
+use mainspring::{Error, RunLoop};
+use mainspring_terminal::{App, Event, Exit, Mouse, Terminal};
+use ratatui::Frame;
+use ratatui::text::Text;
+
+struct Subject {
+    terminal: Terminal,
+    log: File,
+    latest: String,
+}
+
+pub fn main() -> Result<Exit, Error> {
+    let main = RunLoop::<Subject>::new()?;
+    #[cfg(unix)]
+    if std::env::var_os("RELOAD_ON_HUP").is_some() {
+        main.unix_signals([libc::SIGHUP], |subject, _, _| subject.note("reloaded".into()))?
+            .detach();
+    }
+    let terminal = Terminal::open(&main)?;
+    terminal.set_mouse(Mouse::Buttons);
+    fs::write("pid", process::id().to_string())?;
+    let log = File::create("events")?;
+    let mut subject = Subject { terminal: terminal.clone(), log, latest: "started".into() };
+    terminal.run(&main, &mut subject)
+}
+
+impl App for Subject {
+    fn event(&mut self, main: &RunLoop<Self>, event: Event) {
+        self.note(match &event {
+            Event::Key(key) => format!("key {:?}", key.code),
+            Event::Mouse(mouse) => format!("mouse {:?} {} {}", mouse.kind, mouse.column, mouse.row),
+            Event::Paste(text) => format!("paste of {}", text.len()),
+            other => format!("{other:?}"),
+        });
+        match event.as_key_press_event().and_then(|key| key.code.as_char()) {
+            Some('q') => main.quit(),
+            Some('e') => main.fail("the disk is full"),
+            Some('p') => panic!("out of cheese"),
+            Some('x') => process::exit(7),
+            Some('a') => process::abort(),
+            Some('o') => _ = overflow(0),
+            Some('h') => thread::sleep(Duration::from_secs(120)),
+            Some('w') => main
+                .offload(
+                    |_| panic!("out of cheese"),
+                    |subject, _, _| subject.note("survived".into()),
+                )
+                .detach(),
+            Some('l') => self.lend(main),
+            _ => {}
+        }
+    }
+
+    fn draw(&mut self, _: &RunLoop<Self>, frame: &mut Frame) {
+        let text = format!("subject on {}\n[{}]", frame.area().as_size(), self.latest);
+        frame.render_widget(Text::from(text), frame.area());
+    }
+}
+
+impl Subject {
+    fn note(&mut self, what: String) {
+        writeln!(self.log, "{what}").unwrap();
+        self.latest = what;
+        self.terminal.request_frame();
+    }
+
+    fn lend(&self, main: &RunLoop<Self>) {
+        let (shell, script) = match cfg!(windows) {
+            true => ("cmd", ["/c", "exit 3"]),
+            false => ("sh", ["-c", "echo borrowed; read line; stty raw; exit $line"]),
+        };
+        let borrower = move || Command::new(shell).args(script).status();
+        self.terminal.lend(main, borrower, |subject, _, status| {
+            subject.note(format!("back with {:?}", status.unwrap().code()));
+        });
+        _ = main.post(|subject, _| subject.note("the loop goes on".into()));
+    }
+}
+
+impl Drop for Subject {
+    fn drop(&mut self) {
+        self.note("dropped".into());
+    }
+}
+
+fn overflow(depth: u64) -> u64 {
+    let frame = hint::black_box([depth; 512]);
+    if frame[0] == u64::MAX { 0 } else { overflow(depth + 1) + frame[1] }
+}

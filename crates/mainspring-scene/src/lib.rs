@@ -20,10 +20,10 @@
 //! assert_eq!(indexer.join().unwrap(), Release::NoScene);
 //! ```
 
-#![forbid(unsafe_code)]
-
 mod clock;
 mod event;
+#[cfg(all(unix, not(miri), not(mainspring_loom)))]
+mod fork;
 mod gate;
 mod held;
 mod hold;

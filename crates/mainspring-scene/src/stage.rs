@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crate::clock::SimulatedTime;
 use crate::state::{State, Status};
-use crate::sync::{AtomicU8, AtomicU64, Mutex, Ordering, process_wide, unpoisoned};
+use crate::sync::{AtomicU8, AtomicU64, Mutex, MutexGuard, Ordering, process_wide, unpoisoned};
 use crate::{Event, Gate, Held, Listener, ManualClock, OpenHold, OpenScene, Scene};
 
 /// The clock, the scenes and the gate that a program's loops and threads share.
@@ -41,10 +41,20 @@ struct Shared {
     last_frame: AtomicU64,
 }
 
+pub(crate) fn real_stage() -> &'static Stage {
+    process_wide!(
+        Stage = {
+            #[cfg(all(unix, not(miri), not(mainspring_loom)))]
+            crate::fork::install_handlers();
+            Stage::new(None)
+        }
+    )
+}
+
 impl Stage {
     /// The process's one real stage, on the monotonic clock.
     pub fn real() -> Self {
-        process_wide!(Stage = Stage::new(None)).clone()
+        real_stage().clone()
     }
 
     /// A new stage whose time moves only when the returned clock is moved.
@@ -178,9 +188,14 @@ impl Stage {
         self.with_state(|state, _| state.shut_down()).wake();
     }
 
-    /// For the heap's `fork` handlers: keeps all threads out of this stage until the result is dropped.
+    /// For the heap's `fork` handlers: keeps all threads out of a simulated stage until the result is
+    /// dropped. The real stage has handlers of its own.
     #[doc(hidden)]
     pub fn lock_for_fork(&self) -> impl Sized + '_ {
+        self.is_simulated().then(|| self.lock())
+    }
+
+    pub(crate) fn lock(&self) -> MutexGuard<'_, State> {
         unpoisoned(self.shared.state.lock())
     }
 
@@ -193,7 +208,7 @@ impl Stage {
     ///
     /// A waker is user code, so `access` must return those that it takes out, and not drop them.
     pub(crate) fn with_state<R>(&self, access: impl FnOnce(&mut State, Instant) -> R) -> R {
-        let mut state = unpoisoned(self.shared.state.lock());
+        let mut state = self.lock();
         let before = state.status();
         let now = self.now();
         state.expire_scenes(now);

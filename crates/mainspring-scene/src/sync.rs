@@ -6,7 +6,7 @@ use loom::sync as imp;
 use std::sync as imp;
 
 pub(crate) use imp::atomic::{AtomicU8, AtomicU64, Ordering};
-pub(crate) use imp::{Condvar, Mutex};
+pub(crate) use imp::{Condvar, Mutex, MutexGuard};
 
 /// Ignores poison, since no user code runs under our locks.
 pub(crate) fn unpoisoned<T>(result: std::sync::LockResult<T>) -> T {

@@ -94,7 +94,7 @@ impl Waiters {
         self.kinds.get(kind).is_some_and(|kind| kind.pressure > 0)
     }
 
-    pub(super) fn take_all(&mut self) -> Wakeups {
+    pub(crate) fn take_all(&mut self) -> Wakeups {
         self.take(..)
     }
 

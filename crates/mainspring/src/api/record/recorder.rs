@@ -10,7 +10,7 @@ use mainspring_scene::{Event, Listener, OpenHold, OpenScene};
 
 use crate::api::handle::Handle;
 use crate::api::run_loop::RunLoop;
-use crate::base::{Error, MAX_RECORDS, SinkId, Time, thread_number};
+use crate::base::{Error, MAX_RECORDS, Process, SinkId, Time, thread_number};
 use crate::engine::Engine;
 use crate::ring::{
     History, OffloadLog, OffloadRecord, Record, Ring, RingWriter, Tracker, WaitingSender,
@@ -37,8 +37,9 @@ impl<S: 'static> RunLoop<S> {
         let tracker = Tracker::new(writer, capacity, is_simulated);
         let events = Arc::new(Events::new((capacity / 16).clamp(64, 4096)));
         let listener = self.stage().listen({
-            let events = events.clone();
-            move |event| events.push(event)
+            let (events, process) = (events.clone(), Process::current());
+            // In a forked child, a thread that is gone may have left the events locked.
+            move |event| _ = (!process.is_ancestor()).then(|| events.push(event))
         });
         Ok(Recorder(Arc::new(RecorderInner {
             ring,

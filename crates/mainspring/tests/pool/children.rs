@@ -192,3 +192,17 @@ fn a_missing_folder_is_named() {
     let error = process::spawn(shell("").current_dir("/no/such"), Split::Lines).unwrap_err();
     assert!(error.to_string().starts_with(r#"cannot start "sh" in "/no/such": "#), "{error}");
 }
+
+#[test]
+fn an_output_that_the_command_sends_elsewhere_goes_there() {
+    for (is_stdout, there, here) in [(true, "one\n", "err two"), (false, "two\n", "out one")] {
+        let (main, (reader, writer)) = (real(), io::pipe().unwrap());
+        let mut command = shell("echo one; echo two >&2");
+        command.arg("\n    stdout: Some(\n    stderr: Some(");
+        _ = if is_stdout { command.stdout(writer) } else { command.stderr(writer) };
+        let _child = start(&main, &mut command);
+        drop(command);
+        assert_eq!([next(&main), next(&main)], [here, "exit 0"]);
+        assert_eq!(io::read_to_string(reader).unwrap(), there);
+    }
+}

@@ -3,15 +3,14 @@
 use std::fs::File;
 use std::future::poll_fn;
 use std::os::fd::OwnedFd;
-use std::process::{ChildStdin, Command, ExitStatus, Stdio};
+use std::process::{ChildStdin, Command, ExitStatus};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::{fmt, io};
 
-use rustix::process::Signal;
-
 use super::output::{Output, Split};
-use super::reaper::{KillOnDrop, Reaper};
+use super::reaper::{KillOnDrop, Reaper, Signal};
+use super::unix::{self, Unix};
 use crate::api::items::delivery::deliver_on_wake;
 use crate::api::items::registration::{Registration, mode_methods};
 use crate::api::run_loop::RunLoop;
@@ -35,8 +34,8 @@ impl<S: 'static> RunLoop<S> {
     /// Starts `command`, and calls `on_event` with its output and its exit. The
     /// [`process`](crate::process) module has an example.
     ///
-    /// Its standard output and error are set to pipes. Its input is as `command` says, and so this
-    /// process's own unless that is set.
+    /// Its standard output and error are set to pipes, unless `command` sends them elsewhere. Its
+    /// input is this process's own, unless `command` sets another.
     ///
     /// # Errors
     /// [`Error::Io`], which names the program, if it cannot be started.
@@ -78,8 +77,7 @@ impl<S: 'static> RunLoop<S> {
 pub fn spawn(command: &mut Command, split: Split) -> Result<ChildStream, Error> {
     // Before there is a child to leave behind.
     current_engine();
-    command.stdout(Stdio::piped()).stderr(Stdio::piped());
-    let (process, (stdin, stdout, stderr)) = Reaper::spawn(command).map_err(|error| {
+    let (process, (stdin, stdout, stderr)) = unix::start(command).map_err(|error| {
         // The system gives the same error for a missing folder as for a missing program.
         let place = command.get_current_dir().map(|it| format!(" in {it:?}")).unwrap_or_default();
         let program = command.get_program();
@@ -96,12 +94,12 @@ macro_rules! child_methods {
     () => {
         /// Its process id.
         pub fn id(&self) -> u32 {
-            self.process.0.pid.as_raw_nonzero().get().cast_unsigned()
+            self.process.0.child.pid.as_raw_nonzero().get().cast_unsigned()
         }
 
         /// Asks it and its group to end, with `SIGTERM`. Its events go on until it has.
         pub fn terminate(&self) {
-            self.process.0.signal(Signal::TERM);
+            self.process.0.signal(Signal::Terminate);
         }
 
         /// The pipe to its standard input, for a task to write to. Dropping that ends the input.
@@ -124,7 +122,7 @@ macro_rules! child_methods {
 /// killed even if the child has exited, so such a child stays a zombie while the guard lives.
 #[must_use = "dropping the guard kills the child; keep it or detach it"]
 pub struct Child {
-    process: KillOnDrop,
+    process: KillOnDrop<Unix>,
     source: Registration,
     stdin: Option<ChildStdin>,
 }
@@ -150,14 +148,14 @@ impl Child {
 /// A child process and its events, from [`spawn`]. Dropping it kills the child, as for a [`Child`].
 #[must_use = "dropping this kills the child; await its events"]
 pub struct ChildStream {
-    process: KillOnDrop,
+    process: KillOnDrop<Unix>,
     stdin: Option<ChildStdin>,
     events: Events,
 }
 
 /// A child's pipes and its exit, as one sequence.
 struct Events {
-    reaper: Arc<Reaper>,
+    reaper: Arc<Reaper<Unix>>,
     outputs: [Output; 2],
     /// Which output is tried first. They take turns, so that neither can starve the other.
     first: usize,

@@ -24,6 +24,7 @@
 mod child;
 mod output;
 mod reaper;
+mod unix;
 
 pub use child::{Child, ChildEvent, ChildStream, spawn};
 pub use output::Split;

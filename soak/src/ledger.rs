@@ -85,6 +85,12 @@ impl OrderCheck {
         let Receipt(number) = token.receipt();
         assert!(self.0.swap(number, SeqCst) <= number, "a sender's messages ran out of order");
     }
+
+    /// For a message that may overtake these, but that none of them may overtake.
+    pub fn precede(&self, token: &Token) {
+        let Receipt(number) = token.receipt();
+        assert!(self.0.load(SeqCst) <= number, "a replacement ran after a later message");
+    }
 }
 
 /// Waits until every token is dropped, calling `make_progress` meanwhile. Then checks and clears

@@ -26,6 +26,7 @@ const CAPACITY: NonZeroUsize = NonZeroUsize::new(16).unwrap();
 pub struct Message {
     pub token: Token,
     pub order: Option<OrderCheck>,
+    pub precedes: Option<OrderCheck>,
     pub seed: u64,
 }
 
@@ -34,6 +35,9 @@ impl Message {
         self.token.run();
         if let Some(order) = &self.order {
             order.pass(&self.token);
+        }
+        if let Some(others) = &self.precedes {
+            others.precede(&self.token);
         }
     }
 

@@ -20,18 +20,19 @@ pub struct Producer {
     asynchronous: OrderCheck,
     urgent: OrderCheck,
     blocks: OrderCheck,
+    latest: OrderCheck,
 }
 
 impl Producer {
     pub fn new(to: Senders, rng: Rng) -> Self {
-        let [immediate, delayed, asynchronous, urgent, blocks] = Default::default();
-        Self { to, rng, immediate, delayed, asynchronous, urgent, blocks }
+        let [immediate, delayed, asynchronous, urgent, blocks, latest] = Default::default();
+        Self { to, rng, immediate, delayed, asynchronous, urgent, blocks, latest }
     }
 
     pub fn send_one(&mut self) {
         let (token, seed) = (Token::issue(), self.rng.u64(..));
         let receipt = token.receipt();
-        let unordered = Message { token, order: None, seed };
+        let unordered = Message { token, order: None, precedes: None, seed };
         let way = self.rng.u8(..100);
         let Senders { sender, bounded, poster, .. } = &self.to;
         let into = |order: &OrderCheck, message| Message { order: Some(order.clone()), ..message };
@@ -57,8 +58,12 @@ impl Producer {
                 Err(error) if error.reason() == Refusal::Full => refuse(receipt),
                 sent => self.owe(receipt, sent),
             },
-            // It takes the place of the one that it replaces, and so may overtake others.
-            36..41 => _ = self.enter(receipt, sender.send_latest(When::NOW, unordered)),
+            // It takes the place of the one that it replaces, so it may run early but never late.
+            36..41 => {
+                let precedes = Some(self.immediate.clone());
+                let message = into(&self.latest, Message { precedes, ..unordered });
+                self.enter(receipt, sender.send_latest(When::NOW, message));
+            }
             41..48 => self.cancel(When::NOW, now(unordered)),
             48..50 => self.cancel(When::after(Duration::from_secs(3_600)), unordered),
             50 => self.remove_later(now(unordered)),

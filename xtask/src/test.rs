@@ -51,7 +51,9 @@ fn run_loom() -> Result<()> {
         "mainspring",
         "--package",
         "mainspring-scene",
-    ]))
+    ]))?;
+    let keeper = ["--package", "mainspring-resources", "model::"];
+    command::run(test_variant("loom").args(["--release", "--lib"]).args(keeper))
 }
 
 fn run_heap_models(checker: &str) -> Result<()> {

@@ -277,3 +277,23 @@ fn where_it_cannot_work_it_says_why_and_starts_nothing() {
     let _simulated = reserve_core(&Stage::simulated().0, Tid::current()).unwrap();
     assert!(!has_keeper());
 }
+
+#[test]
+fn a_thread_that_always_makes_way_stays_behind_when_a_scene_ends() {
+    let Some(test) = Test::new() else { return };
+    let (main, bystander, _core) = (Tid::current(), Other::new(), reserve());
+    let way = test.other.run(move || make_way_for(main)).unwrap();
+    way.set_always(true);
+    wait_until(|| test.other.cores() != test.all);
+    assert_eq!(bystander.cores(), test.all);
+
+    let scene = test.scene();
+    wait_until(|| bystander.cores() != test.all);
+    let mut process = bystander.run(child);
+    drop(scene);
+    wait_until(|| bystander.cores() == test.all && cores(process.id() as i32) == test.all);
+    assert_ne!(test.other.cores(), test.all);
+    way.set_always(false);
+    wait_until(|| test.other.cores() == test.all);
+    process.wait().unwrap();
+}

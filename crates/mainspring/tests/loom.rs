@@ -5,6 +5,16 @@
 
 #![cfg(mainspring_loom)]
 
+#[path = "loom/hand_off.rs"]
+mod hand_off;
+#[path = "loom/reaping.rs"]
+mod reaping;
+
+/// For the reaper, which `reaping` builds from its source.
+mod base {
+    pub(crate) use super::reaping::sync;
+}
+
 use std::cell::Cell;
 use std::num::NonZeroUsize;
 use std::rc::Rc;

@@ -1,5 +1,7 @@
-//! What scenes cost the other threads, and what a reserved core costs the loop.
+//! What scenes cost the other threads, and what a crowd and a reserved core cost the loop.
 
+use std::cell::Cell;
+use std::rc::Rc;
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -7,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use bench_work::compute;
 use harness::median;
-use mainspring::{Mode, RunLoop};
+use mainspring::{Hz, Mode, RunLoop};
 use rayon::prelude::*;
 use rustix::thread::{Pid, gettid, sched_getaffinity};
 
@@ -20,6 +22,7 @@ fn main() -> Result<()> {
         (0..PIECES).for_each(|_| main.offload(|_| compute(PIECE), |(), _, _| {}).detach());
         _ = main.run_in(&mut (), Mode::DEFAULT);
     });
+    crowd(&main)?;
     let _core = main.reserve_core()?;
     slowdown("rayon, with a reserved core", &main, || {
         (0..PIECES).into_par_iter().for_each(|_| compute(PIECE));
@@ -44,6 +47,33 @@ fn slowdown(name: &str, main: &RunLoop<()>, work: impl Fn()) {
         "{name}: {usual:.0} ms, and {in_scene:.0} ms in a scene: {:.2} times",
         in_scene / usual
     );
+}
+
+/// Frames of 5 ms at 60 Hz, in no scene, beside 100 offloads that sleep and then compute.
+fn crowd(main: &RunLoop<()>) -> Result<()> {
+    for _ in 0..5 {
+        let counts = Rc::new(Cell::new((0, 0)));
+        let counted = counts.clone();
+        let frames = main.frames(Hz(60), move |(), _, frame| {
+            counted.update(|(drawn, missed)| (drawn + 1, missed + frame.missed()));
+            compute(5 * PIECE);
+            frame.frames().request();
+        })?;
+        frames.request();
+        // The last result ends the frames, and so the run.
+        let frames = Rc::new(frames);
+        for frames in std::iter::repeat_n(frames, 100) {
+            let work = |_: &mut _| {
+                thread::sleep(100 * PIECE);
+                compute(30 * PIECE);
+            };
+            main.offload(work, move |(), _, _| drop(frames)).detach();
+        }
+        let time = millis_of(|| _ = main.run_in(&mut (), Mode::DEFAULT));
+        let (drawn, missed) = counts.get();
+        println!("a crowd: {drawn} frames drawn and {missed} missed in {time:.0} ms");
+    }
+    Ok(())
 }
 
 /// A thread that sleeps until the sender is dropped.

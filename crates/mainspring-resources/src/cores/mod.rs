@@ -10,11 +10,15 @@ mod linux;
 mod unsupported;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+#[cfg(not(all(test, mainspring_loom)))]
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering;
 
 pub use error::ReserveError;
 #[cfg(any(target_os = "linux", target_os = "android"))]
 use linux as system;
+#[cfg(all(test, mainspring_loom))]
+use loom::sync::atomic::AtomicBool;
 use mainspring_scene::Stage;
 #[cfg(not(any(target_os = "linux", target_os = "android")))]
 use unsupported as system;
@@ -41,9 +45,15 @@ impl Tid {
 enum Role {
     /// All other threads keep off the core.
     Owner,
-    /// It keeps off the core, for the sake of this other thread, while the flag is set.
-    MakesWayFor(Tid, Arc<AtomicBool>),
+    /// It keeps off the core, for the sake of this other thread, at these times.
+    MakesWayFor(Tid, Arc<Times>),
     Exempt,
+}
+
+#[derive(Debug)]
+struct Times {
+    in_scenes: AtomicBool,
+    always: AtomicBool,
 }
 
 /// Keeps the process's other threads off one core whenever a scene is open, for the sake of `thread`.
@@ -72,24 +82,32 @@ impl ReservedCore {
 /// Keeps the calling thread alone off the core that [`reserve_core`] would choose for `thread`,
 /// whenever a scene is open on the real stage.
 pub fn make_way_for(thread: Tid) -> Result<MakingWay, ReserveError> {
-    let is_enabled = Arc::new(AtomicBool::new(true));
-    let claim = system::claim(Tid::current(), Role::MakesWayFor(thread, is_enabled.clone()))?;
-    Ok(MakingWay { claim, is_enabled })
+    let times = Arc::new(Times { in_scenes: true.into(), always: false.into() });
+    let claim = system::claim(Tid::current(), Role::MakesWayFor(thread, times.clone()))?;
+    Ok(MakingWay { claim, times })
 }
 
-/// The guard from [`make_way_for`].
+/// The guard from [`make_way_for`]. Its methods take no lock, and another thread acts on them a
+/// moment later.
 #[derive(Debug)]
 #[must_use = "the thread may use every core again when this is dropped"]
 pub struct MakingWay {
     claim: system::Claim,
-    is_enabled: Arc<AtomicBool>,
+    times: Arc<Times>,
 }
 
 impl MakingWay {
-    /// Suspends it, or resumes it. This takes no lock, and another thread acts on it a moment later.
-    pub fn set_enabled(&self, is_enabled: bool) {
-        if self.is_enabled.swap(is_enabled, Ordering::Relaxed) != is_enabled {
-            self.claim.ask_for_sweep();
+    /// Sets whether the thread makes way during scenes. At first it does.
+    pub fn set_in_scenes(&self, makes_way: bool) {
+        if self.times.in_scenes.swap(makes_way, Ordering::Relaxed) != makes_way {
+            self.claim.wake_keeper_if_raised();
+        }
+    }
+
+    /// Sets whether it makes way at all times, whatever is set for scenes. At first it does not.
+    pub fn set_always(&self, makes_way: bool) {
+        if self.times.always.swap(makes_way, Ordering::Relaxed) != makes_way {
+            self.claim.wake_keeper();
         }
     }
 }

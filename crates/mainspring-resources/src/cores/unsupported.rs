@@ -8,7 +8,9 @@ pub(super) enum Claim {}
 impl Claim {
     pub(super) fn detach(self) {}
 
-    pub(super) fn ask_for_sweep(&self) {}
+    pub(super) fn wake_keeper(&self) {}
+
+    pub(super) fn wake_keeper_if_raised(&self) {}
 }
 
 pub(super) fn claim(_: Tid, _: Role) -> Result<Claim, ReserveError> {

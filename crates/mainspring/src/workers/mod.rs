@@ -3,10 +3,13 @@
 //! [`Schedule`] decides what may start. An [`Executor`] runs that, on real threads or in a
 //! simulation. Results go back through a [`Mailbox`], so nothing here knows the engine.
 
+mod blocked;
+mod crowd;
 mod mailbox;
 mod offload;
 mod pacer;
 mod parker;
+mod process_time;
 mod schedule;
 mod simulated;
 mod threads;
@@ -16,13 +19,15 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
+use mainspring_scene::Stage;
+
 use crate::base::Process;
 use crate::ring::{OffloadJournal, OffloadRecord};
 
 pub(crate) use mailbox::{Abandon, Mailbox, Promise};
 pub use mailbox::{Outlet, Streamed};
 pub(crate) use offload::{Header, Work};
-use schedule::{Activity, Schedule};
+use schedule::{Activity, Queued, Schedule};
 pub(crate) use simulated::Simulation;
 use threads::Threads;
 pub use worker::Worker;
@@ -38,7 +43,7 @@ trait Executor: Send + Sync {
     /// Calls `wait` on an offload's thread, for [`Worker::wait`].
     fn wait(self: Arc<Self>, header: &Header, wait: &mut dyn FnMut());
 
-    /// Ends the threads, once the schedule is closed. It waits for [`Schedule::patience`] at most.
+    /// Ends the threads, once the schedule is closed. It waits as [`Schedule::patience`] says.
     fn shut_down(self: Arc<Self>);
 }
 
@@ -67,37 +72,38 @@ impl Pool {
         self.change(|schedule| schedule.push(header, work));
     }
 
-    /// Tells an offload to stop. If it has not begun, its closure is dropped here.
+    /// Tells an offload to stop. What it leaves is dropped by a worker, since that can take as long
+    /// as making it did: its closure if it has not begun, and what it has made if it has ended.
     pub(crate) fn cancel(&self, header: &Header, mailbox: &dyn Abandon) {
-        if !self.process.is_ancestor() {
+        if self.process.is_ancestor() {
+            return;
+        }
+        header.is_guard_dropped.store(true, Ordering::Relaxed);
+        header.cancel();
+        if header.is_urgent() || !header.has_left_queue.load(Ordering::Relaxed) {
+            self.discard(|schedule| schedule.cancel(header));
+        }
+        if let Some(undelivered) = mailbox.abandon() {
+            let header = Header::new(header.origin, Instant::now(), false);
             header.is_guard_dropped.store(true, Ordering::Relaxed);
-            header.cancel();
-            if header.is_urgent() || !header.has_left_queue.load(Ordering::Relaxed) {
-                drop(self.change(|schedule| schedule.cancel(header)));
-            }
-            if let Some(undelivered) = mailbox.abandon().filter(|_| self.is_real) {
-                self.discard(header, undelivered);
-            }
+            let (header, work) =
+                (Arc::new(header), Box::new(move |_: Result<&mut _, _>| drop(undelivered)));
+            self.discard(|_| Some(Queued { header, work }));
         }
     }
 
-    /// Has a worker drop what an offload made, since that can take as long as making it did.
-    fn discard(&self, maker: &Header, value: Box<dyn Send>) {
-        let header = Header::new(maker.origin, Instant::now(), false);
-        // So it waits behind no ordinary work, yet makes way in scenes, and leaves no record.
-        header.is_urgent.store(true, Ordering::Relaxed);
-        header.is_guard_dropped.store(true, Ordering::Relaxed);
-        let mut work: Option<Work> = Some(Box::new(move |_| drop(value)));
-        self.change(|schedule| {
-            if let Some(work) = work.take_if(|_| !schedule.is_closed) {
-                schedule.push(Arc::new(header), work);
-            }
-        });
+    /// In a simulation a drop takes no time, so it is done here.
+    fn discard(&self, take: impl FnOnce(&mut Schedule) -> Option<Queued>) {
+        drop(self.change(|schedule| match take(schedule) {
+            Some(unwanted) if self.is_real => schedule.discard(unwanted, Instant::now()),
+            unwanted => unwanted,
+        }));
     }
 
-    pub(crate) fn set_urgent(&self, header: &Header, is_urgent: bool) {
+    pub(crate) fn set_urgent(&self, header: &Header, is_urgent: bool, stage: &Stage) {
         if header.is_urgent() != is_urgent {
-            self.change(|schedule| schedule.set_urgent(header, is_urgent));
+            let now = stage.now();
+            self.change(|schedule| schedule.set_urgent(header, is_urgent, now));
         }
     }
 
@@ -117,7 +123,7 @@ impl Pool {
     /// The loop is being dropped.
     pub(crate) fn shut_down(&self) {
         self.close();
-        if let Some(unwanted) = self.change(Schedule::take_withheld) {
+        if let Some(unwanted) = self.change(Schedule::take_unwanted) {
             scopeguard::defer! { self.executor.clone().shut_down() }
             drop(unwanted);
         }

@@ -1,11 +1,12 @@
 //! What the loop, the queue and a worker share of one offload.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use super::parker::Parker;
 use super::worker::Worker;
+use crate::base::sync::AtomicBool;
 use crate::base::{Error, Origin, running_record};
 use crate::ring::{OffloadRecord, OffloadState};
 

@@ -1,6 +1,6 @@
 //! Which offload may start, and when. It knows no thread and no lock.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -10,18 +10,24 @@ use mainspring_resources::{MakingWay, Tid};
 use super::offload::{Header, Work};
 use crate::ring::{OffloadRecord, OffloadState};
 
-/// The most offloads that run at once, blocked or not, and so the most worker threads.
+/// The most offloads that run at once, blocked or not. One more worker may drop what is discarded.
 const MAX_RUNNING: usize = 256;
 /// How many of those places only urgent offloads may take.
 const URGENT_PLACES: usize = 64;
-/// How many urgent offloads may compute on each core. More would only slow each other and the loop.
+/// Urgent offloads that come less than this far apart are one *burst*.
+const BURST_GAP: Duration = Duration::from_millis(20);
+/// A burst's first starts at once, and the rest while fewer than this many compute on each core.
+/// More would only delay the first results.
 const URGENT_PER_CORE: usize = 4;
-/// The same, with those that are cancelled but have not noticed. They must not pile up without end.
+/// No urgent offload starts beyond this, which counts those that are cancelled but have not noticed.
+/// They must not pile up without end.
 const URGENT_OR_STALE_PER_CORE: usize = 16;
+/// Once a discarded value has waited this long, workers take no more, so that memory stays bounded.
+const DISCARD_BACKLOG: Duration = Duration::from_secs(1);
 /// How many queued offloads of each priority are listed.
 const LISTED: usize = 512;
 
-/// How long dropping the loop waits for detached offloads, and for cancelled ones.
+/// How long dropping the loop waits for the next detached offload to end, and for cancelled ones.
 const DETACHED_PATIENCE: Duration = Duration::from_secs(5);
 const CANCELLED_PATIENCE: Duration = Duration::from_millis(100);
 
@@ -32,6 +38,14 @@ pub(super) enum Activity {
     Waiting,
     /// It keeps its place, or the next offload would start and use the core that it has left.
     Paced,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Next {
+    Discarded,
+    FirstOfBurst(u64),
+    Urgent,
+    Ordinary,
 }
 
 pub(super) struct Queued {
@@ -55,8 +69,11 @@ pub(super) struct Running {
     pub(super) activity: Activity,
     /// When it was last found blocked in a wait that it had not declared.
     pub(super) found_blocked_at: Option<Instant>,
+    /// It is only being dropped.
+    is_discarded: bool,
 }
 
+#[derive(Default)]
 pub(super) struct Schedule {
     pub(super) cores: usize,
     /// These three are by id, and so first in, first out.
@@ -64,14 +81,19 @@ pub(super) struct Schedule {
     urgent: BTreeMap<u64, Queued>,
     /// After a quit: what will never run, unless it is yet detached.
     withheld: BTreeMap<u64, Queued>,
+    /// What is only to be dropped, and since when.
+    discarded: VecDeque<(Instant, Queued)>,
+    /// The id of the latest burst's first offload, and when its last came.
+    burst: Option<(u64, Instant)>,
     pub(super) running: Vec<Running>,
     pub(super) is_closed: bool,
+    /// How many detached offloads have ended.
+    pub(super) detached_ends: u64,
 }
 
 impl Schedule {
     pub(super) fn new(cores: usize) -> Self {
-        let (ordinary, urgent, withheld) = Default::default();
-        Self { cores, ordinary, urgent, withheld, running: Vec::new(), is_closed: false }
+        Self { cores, ..Self::default() }
     }
 
     pub(super) fn push(&mut self, header: Arc<Header>, work: Work) {
@@ -94,6 +116,17 @@ impl Schedule {
         self.remove(header)
     }
 
+    /// Has a worker drop `unwanted`. It is given back after a quit, or if the workers are behind.
+    pub(super) fn discard(&mut self, unwanted: Queued, now: Instant) -> Option<Queued> {
+        // loom replays each schedule, so none may depend on the real clock.
+        let is_old = |since| !cfg!(mainspring_loom) && now - since > DISCARD_BACKLOG;
+        if self.is_closed || self.discarded.front().is_some_and(|&(since, _)| is_old(since)) {
+            return Some(unwanted);
+        }
+        self.discarded.push_back((now, unwanted));
+        None
+    }
+
     /// Moves a queued offload to where its flags now put it.
     pub(super) fn requeue(&mut self, header: &Header) {
         if let Some(Queued { header, work }) = self.remove(header) {
@@ -101,8 +134,12 @@ impl Schedule {
         }
     }
 
-    pub(super) fn set_urgent(&mut self, header: &Header, is_urgent: bool) {
+    pub(super) fn set_urgent(&mut self, header: &Header, is_urgent: bool, now: Instant) {
         header.is_urgent.store(is_urgent, Ordering::Relaxed);
+        if is_urgent {
+            let burst = self.burst.filter(|&(_, last)| now - last < BURST_GAP);
+            self.burst = Some((burst.map_or(header.id, |(first, _)| first), now));
+        }
         self.requeue(header);
         if let Some(running) = self.running_mut(header) {
             running.make_way_unless_urgent();
@@ -126,11 +163,13 @@ impl Schedule {
         self.urgent.values().chain(self.ordinary.values()).for_each(|it| it.header.cancel());
     }
 
-    pub(super) fn take_withheld(&mut self) -> BTreeMap<u64, Queued> {
-        std::mem::take(&mut self.withheld)
+    /// Takes all that will never run.
+    pub(super) fn take_unwanted(&mut self) -> Vec<Queued> {
+        let discarded = self.discarded.drain(..).map(|(_, unwanted)| unwanted);
+        discarded.chain(std::mem::take(&mut self.withheld).into_values()).collect()
     }
 
-    /// How long the drop of the loop is to wait in all, or `None` if nothing is left.
+    /// How long the drop of the loop is to wait for a detached offload to end, or `None` if nothing is left.
     pub(super) fn patience(&self) -> Option<Duration> {
         if self.has_queued() || self.running.iter().any(|it| it.header.outlasts_quit()) {
             return Some(DETACHED_PATIENCE);
@@ -139,26 +178,33 @@ impl Schedule {
     }
 
     pub(super) fn has_queued(&self) -> bool {
-        !self.ordinary.is_empty() || !self.urgent.is_empty()
+        !self.ordinary.is_empty() || !self.urgent.is_empty() || !self.discarded.is_empty()
     }
 
     pub(super) fn can_start(&self) -> bool {
-        self.next_is_urgent().is_some()
+        self.next().is_some()
     }
 
-    /// Which queue may start its first offload, if either.
-    fn next_is_urgent(&self) -> Option<bool> {
-        if !self.has_queued() || self.running.len() >= MAX_RUNNING {
+    fn next(&self) -> Option<Next> {
+        // One at a time, whatever else runs: that may be waiting for a pipe that is dropped here.
+        if !self.discarded.is_empty()
+            && self.running.len() <= MAX_RUNNING
+            && !self.running.iter().any(|it| it.is_discarded && it.takes_core())
+        {
+            return Some(Next::Discarded);
+        }
+        if self.urgent.is_empty() && self.ordinary.is_empty() || self.running.len() >= MAX_RUNNING {
             return None;
         }
         if self.is_closed {
             // What is still queued is detached, and has little time left.
             let wanted = self.running.iter().filter(|it| it.header.outlasts_quit());
             let computing = wanted.filter(|it| it.takes_core()).count();
-            return (computing < URGENT_PER_CORE * self.cores).then_some(!self.urgent.is_empty());
+            let next = if self.urgent.is_empty() { Next::Ordinary } else { Next::Urgent };
+            return (computing < URGENT_PER_CORE * self.cores).then_some(next);
         }
         let (mut urgent, mut awaited, mut ordinary, mut ordinary_places) = (0, 0, 0, 0);
-        for running in &self.running {
+        for running in self.running.iter().filter(|it| !it.is_discarded) {
             let takes_core = usize::from(running.takes_core());
             if running.header.is_urgent() {
                 urgent += takes_core;
@@ -167,21 +213,28 @@ impl Schedule {
                 (ordinary, ordinary_places) = (ordinary + takes_core, ordinary_places + 1);
             }
         }
-        if !self.urgent.is_empty()
-            && awaited < URGENT_PER_CORE * self.cores
-            && urgent < URGENT_OR_STALE_PER_CORE * self.cores
-        {
-            return Some(true);
+        if !self.urgent.is_empty() && urgent < URGENT_OR_STALE_PER_CORE * self.cores {
+            if let Some((first, _)) = self.burst.filter(|(id, _)| self.urgent.contains_key(id)) {
+                return Some(Next::FirstOfBurst(first));
+            }
+            if awaited < URGENT_PER_CORE * self.cores {
+                return Some(Next::Urgent);
+            }
         }
         // One ordinary offload may always compute, so that urgent ones cannot starve them.
         let has_core = ordinary == 0 || urgent + ordinary < self.cores;
         let has_place = ordinary_places < MAX_RUNNING - URGENT_PLACES;
-        (!self.ordinary.is_empty() && has_core && has_place).then_some(false)
+        (!self.ordinary.is_empty() && has_core && has_place).then_some(Next::Ordinary)
     }
 
     pub(super) fn start_next(&mut self, seat: Option<&Seat>, now: Instant) -> Option<Queued> {
-        let queue = if self.next_is_urgent()? { &mut self.urgent } else { &mut self.ordinary };
-        let (_, next) = queue.pop_first()?;
+        let choice = self.next()?;
+        let next = match choice {
+            Next::Discarded => self.discarded.pop_front()?.1,
+            Next::FirstOfBurst(id) => self.urgent.remove(&id)?,
+            Next::Urgent => self.urgent.pop_first()?.1,
+            Next::Ordinary => self.ordinary.pop_first()?.1,
+        };
         next.header.has_left_queue.store(true, Ordering::Relaxed);
         let running = Running {
             header: next.header.clone(),
@@ -189,6 +242,7 @@ impl Schedule {
             start: now,
             activity: Activity::Computing,
             found_blocked_at: None,
+            is_discarded: choice == Next::Discarded,
         };
         running.make_way_unless_urgent();
         self.running.push(running);
@@ -206,31 +260,36 @@ impl Schedule {
     }
 
     pub(super) fn finish(&mut self, header: &Header) {
+        self.detached_ends += u64::from(header.outlasts_quit());
         self.running.retain(|running| running.header.id != header.id);
     }
 
     pub(super) fn list(&self) -> (Vec<OffloadRecord>, usize) {
         let queues = [&self.urgent, &self.ordinary];
         let queued = queues.iter().flat_map(|queue| queue.values().take(LISTED));
-        let running = self.running.iter().map(Running::record);
+        let running = self.running.iter().filter(|it| !it.is_discarded).map(Running::record);
         let listed = running.chain(queued.map(|it| it.header.record(OffloadState::Queued)));
         (listed.collect(), queues.iter().map(|queue| queue.len().saturating_sub(LISTED)).sum())
     }
 }
 
 impl Running {
-    fn takes_core(&self) -> bool {
+    pub(super) fn takes_core(&self) -> bool {
         self.activity != Activity::Waiting && self.found_blocked_at.is_none()
     }
 
     /// Nobody waits for an urgent offload whose guard has been dropped.
-    fn is_awaited(&self) -> bool {
+    pub(super) fn is_awaited(&self) -> bool {
         self.header.is_urgent() && !self.header.is_guard_dropped.load(Ordering::Relaxed)
     }
 
+    pub(super) fn making_way(&self) -> Option<&Arc<MakingWay>> {
+        self.seat.as_ref()?.making_way.as_ref()
+    }
+
     fn make_way_unless_urgent(&self) {
-        if let Some(Seat { making_way: Some(making_way), .. }) = &self.seat {
-            making_way.set_enabled(!self.is_awaited());
+        if let Some(making_way) = self.making_way() {
+            making_way.set_in_scenes(!self.is_awaited());
         }
     }
 

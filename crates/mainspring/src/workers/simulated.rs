@@ -225,12 +225,16 @@ impl Executor for Simulation {
     }
 
     fn shut_down(self: Arc<Self>) {
-        let start = self.stage.now();
+        let mut start = self.stage.now();
         while let Some(time) = self.next_turn()
             && self.state.lock().schedule.patience().is_some_and(|limit| time <= start + limit)
         {
             self.clock.advance_to(time);
+            let ends = self.state.lock().schedule.detached_ends;
             self.clone().take_turn();
+            if self.state.lock().schedule.detached_ends > ends {
+                start = time;
+            }
         }
         let mut state = self.state.lock();
         state.schedule.give_up();

@@ -1,4 +1,4 @@
-//! The real executor: worker threads, and the *supervisor*, which starts them and finds the blocked.
+//! The real executor: worker threads, and the *supervisor*, which starts and watches them.
 //!
 //! One invariant leaves no offload behind: **while one may start, some worker is searching, or the
 //! supervisor has been asked for one.** A searching worker is awake and will look at the schedule
@@ -15,6 +15,8 @@ use mainspring_resources::{Tid, exempt_from_reservation, make_way_for};
 use mainspring_scene::Stage;
 
 use super::Executor;
+use super::blocked::{BlockedFinder, RECHECK, Suspect, YOUNG};
+use super::crowd::{self, Crowd};
 use super::offload::Header;
 use super::pacer::Pacer;
 use super::parker::Parker;
@@ -30,13 +32,8 @@ const IDLE_LIMIT: Duration = Duration::from_secs(10);
 /// How long a worker looks for more before it sleeps. That is about what two wake-ups cost.
 const SPIN: Duration = Duration::from_micros(50);
 
-/// How often the supervisor looks for blocked offloads, while others wait for a place.
+/// How often the supervisor looks at the offloads, while others wait for a place or there is a crowd.
 const TICK: Duration = Duration::from_millis(4);
-/// How long an offload runs before it is looked at, and the tick after one was found blocked.
-const YOUNG: Duration = Duration::from_millis(1);
-/// How long one counts as blocked before it is looked at again. Where the system does not tell, an
-/// offload that has run this long counts as blocked.
-const RECHECK: Duration = Duration::from_millis(100);
 
 pub(super) struct Threads {
     state: Mutex<State>,
@@ -59,6 +56,13 @@ struct State {
     has_supervisor: bool,
     is_ticking: bool,
     is_shut_down: bool,
+}
+
+impl State {
+    fn needs_ticks(&self) -> bool {
+        // After the loop is gone there is nobody to crowd.
+        self.schedule.has_queued() || !self.is_shut_down && crowd::is_possible(&self.schedule)
+    }
 }
 
 impl Threads {
@@ -96,7 +100,7 @@ impl Threads {
                 drop(state);
                 return worker.unpark();
             }
-        } else if state.is_ticking || !state.schedule.has_queued() {
+        } else if state.is_ticking || !state.needs_ticks() {
             return;
         }
         state.is_ticking = true;
@@ -190,16 +194,17 @@ impl Threads {
             let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
             self.state.lock().schedule.cores = cores;
         }
+        let (mut finder, mut crowd) = (BlockedFinder::new(), Crowd::default());
         loop {
             let mut state = self.state.lock();
-            state.is_ticking = state.schedule.has_queued();
+            state.is_ticking = state.needs_ticks() || crowd.is_confined();
             if state.schedule.can_start() && state.searching == 0 && state.idle.is_empty() {
                 (state.workers, state.searching) = (state.workers + 1, 1);
                 drop(state);
                 self.spawn("mainspring-work", Self::work).unwrap_or_else(|it| self.do_without(&it));
             } else if state.is_ticking {
                 drop(state);
-                let tick = if !IS_MODEL && self.find_blocked() { YOUNG } else { TICK };
+                let tick = if IS_MODEL { TICK } else { self.tick(&mut finder, &mut crowd) };
                 self.supervisor.park(Some(Instant::now() + tick));
             } else if state.workers > 0 {
                 drop(state);
@@ -226,28 +231,30 @@ impl Threads {
         }
     }
 
-    /// Notes which offloads are blocked, so that others start. Returns whether it found a new one.
-    fn find_blocked(self: &Arc<Self>) -> bool {
+    /// Notes which offloads are blocked, so that others start, and keeps a crowd off the loop's core.
+    /// Returns the time until the next tick.
+    fn tick(self: &Arc<Self>, finder: &mut BlockedFinder, crowd: &mut Crowd) -> Duration {
         let now = Instant::now();
-        let suspect = |running: &Running| {
-            let due = running.found_blocked_at.map_or(running.start + YOUNG, |at| at + RECHECK);
-            let tid = running.seat.as_ref()?.tid;
-            (running.activity == Activity::Computing && due <= now)
-                .then(|| (running.header.clone(), tid, now - running.start))
-        };
-        let suspects: Vec<_> =
-            self.state.lock().schedule.running.iter().filter_map(suspect).collect();
-        let mut has_found = false;
-        for (header, tid, age) in suspects {
-            let is_blocked = tid.is_blocked().unwrap_or(age >= RECHECK);
-            let mut state = self.state.lock();
-            if let Some(running) = state.schedule.running_mut(&header) {
-                has_found |= is_blocked && running.found_blocked_at.is_none();
-                running.found_blocked_at = is_blocked.then_some(now);
-            }
-            self.dispatch(state);
+        let suspects = finder.suspects(&self.state.lock().schedule, now);
+        let findings: Vec<_> = suspects.into_iter().map(Suspect::look).collect();
+        let mut state = self.state.lock();
+        let has_found = finder.note(&mut state.schedule, findings, now);
+        let surplus = crowd.surplus(&state.schedule, self.stage.last_frame(), now);
+        let is_busy =
+            state.schedule.has_queued() || state.schedule.running.iter().any(Running::takes_core);
+        // Until so slow a tick, a change of the schedule has to wake this thread.
+        state.is_ticking = is_busy;
+        if is_busy {
+            self.dispatch(state)
+        } else {
+            drop(state)
         }
-        has_found
+        crowd.confine(surplus);
+        match (has_found, is_busy || crowd.is_confined()) {
+            (true, _) => YOUNG,
+            (false, true) => TICK,
+            (false, false) => RECHECK,
+        }
     }
 
     fn during(self: &Arc<Self>, header: &Header, activity: Activity, wait: impl FnOnce()) {
@@ -278,19 +285,26 @@ impl Executor for Threads {
     }
 
     fn shut_down(self: Arc<Self>) {
-        let start = Instant::now();
         let mut state = self.state.lock();
+        let (mut start, mut ends) = (Instant::now(), state.schedule.detached_ends);
         state.is_shut_down = true;
         let idle = std::mem::take(&mut state.idle);
         state.searching += idle.len();
         drop(state);
         idle.iter().for_each(|worker| worker.unpark());
         self.supervisor.unpark();
-        while let Some(patience) = { self.state.lock().schedule.patience() }
-            && (IS_MODEL || start.elapsed() < patience)
-        {
-            self.owner.park(Some(start + patience));
+        loop {
+            let state = self.state.lock();
+            if std::mem::replace(&mut ends, state.schedule.detached_ends) != ends {
+                start = Instant::now();
+            }
+            match state.schedule.patience().filter(|&it| IS_MODEL || start.elapsed() < it) {
+                Some(patience) => {
+                    drop(state);
+                    self.owner.park(Some(start + patience));
+                }
+                None => return state.schedule.give_up(),
+            }
         }
-        self.state.lock().schedule.give_up();
     }
 }

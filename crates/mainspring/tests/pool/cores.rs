@@ -3,10 +3,10 @@
 use std::fs;
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::mpsc;
+use std::sync::{RwLock, mpsc};
 use std::time::Duration;
 
-use mainspring::pool::{Outlet, ReserveError, Worker};
+use mainspring::pool::{Offload, Outlet, ReserveError, Worker};
 use mainspring::process::{ChildEvent, Split};
 use mainspring::record::OffloadState;
 use mainspring::{LoopThread, RunLoop};
@@ -152,6 +152,67 @@ fn a_child_of_a_fenced_loop_sees_every_core() -> TestResult {
         };
         other.post(start).unwrap();
         assert_eq!(log.recv().unwrap(), all.to_string().as_bytes());
+        Ok(())
+    })
+}
+
+/// Starts offloads that block until the lock is released, and then compute until they are cancelled.
+fn block_then_compute(
+    main: &RunLoop<()>,
+    lock: &'static RwLock<()>,
+    count: usize,
+) -> (Vec<Offload>, Vec<Pid>) {
+    let (news, log) = mpsc::channel();
+    let start = |_| {
+        let news = news.clone();
+        let work = move |worker: &mut Worker| {
+            news.send(gettid()).unwrap();
+            drop(lock.read());
+            while !worker.is_cancelled() {}
+        };
+        main.offload(work, |(), _, _| {})
+    };
+    ((0..count).map(start).collect(), log.iter().take(count).collect())
+}
+
+#[test]
+fn of_a_crowd_that_waited_and_now_computes_only_one_shares_the_loops_core() -> TestResult {
+    static LOCK: RwLock<()> = RwLock::new(());
+    in_child_process(|| {
+        let (main, all) = (real::<()>(), cores_of(None));
+        let cores = std::thread::available_parallelism().unwrap().get();
+        if !(2..64).contains(&cores) {
+            return Ok(());
+        }
+        let closed = LOCK.write();
+        let (mut offloads, threads) = block_then_compute(&main, &LOCK, 3 * cores);
+        let free = || threads.iter().filter(|&&id| cores_of(Some(id)) == all).count();
+        wait_until(|| free() == threads.len());
+        drop(closed);
+        wait_until(|| free() == 1);
+        assert_eq!(cores_of(None), all);
+        offloads.truncate(1);
+        wait_until(|| free() == threads.len());
+        Ok(())
+    })
+}
+
+#[test]
+fn while_frames_are_drawn_a_crowd_is_moved_before_it_wakes() -> TestResult {
+    static LOCK: RwLock<()> = RwLock::new(());
+    in_child_process(|| {
+        let (main, all) = (real::<()>(), cores_of(None));
+        let cores = std::thread::available_parallelism().unwrap().get();
+        if !(2..64).contains(&cores) {
+            return Ok(());
+        }
+        let _closed = LOCK.write();
+        let (_offloads, threads) = block_then_compute(&main, &LOCK, cores + 1);
+        wait_until(|| {
+            main.stage().note_frame(main.now());
+            threads.iter().all(|&id| cores_of(Some(id)) < all)
+        });
+        wait_until(|| threads.iter().all(|&id| cores_of(Some(id)) == all));
         Ok(())
     })
 }

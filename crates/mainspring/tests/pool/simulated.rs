@@ -229,3 +229,30 @@ fn seeds_vary_the_order_of_results_that_are_ready_at_the_same_time() {
     };
     assert_eq!(BTreeSet::from_iter((0..200).map(order)).len(), 6);
 }
+
+#[test]
+fn a_new_urgent_offload_starts_at_once_ahead_of_an_earlier_burst() {
+    let (main, mut log) = (RunLoop::simulated().unwrap().0, Log::new());
+    let _burst = [(); 40].map(|()| busy(&main, "thumbnail", ms(100)).urgent());
+    main.run_in(&mut log, within(DEFAULT, 20)).unwrap();
+    let _search = busy(&main, "search", ms(1)).urgent();
+    main.run_in(&mut log, DEFAULT).unwrap();
+    assert_eq!(log[0], ("search", ms(1)));
+    assert_eq!(log[16..18], [("thumbnail", ms(100)), ("thumbnail", ms(200))]);
+}
+
+#[test]
+fn dropping_the_loop_goes_on_waiting_while_detached_offloads_go_on_ending() {
+    let (main, _) = RunLoop::<()>::simulated().unwrap();
+    let (news, log) = std::sync::mpsc::channel();
+    for _ in 0..100 {
+        let news = news.clone();
+        let save = move |worker: &mut Worker| {
+            worker.simulate_work(ms(4000));
+            news.send(worker.is_cancelled()).unwrap();
+        };
+        main.offload(save, |(), _, _| {}).detach();
+    }
+    drop(main);
+    assert_eq!(Vec::from_iter(log.try_iter()), [false; 100]);
+}

@@ -11,7 +11,7 @@ use mainspring::When;
 use mainspring::pool::Worker;
 use mainspring::record::OffloadState;
 
-use crate::support::{DEFAULT, PATIENCE, on_drop, real, wait_until};
+use crate::support::{DEFAULT, PATIENCE, blow_up, on_drop, real, wait_until};
 
 fn cores() -> usize {
     thread::available_parallelism().unwrap().get()
@@ -117,4 +117,23 @@ fn what_is_never_delivered_is_not_dropped_on_the_loop() {
         let droppers = [(); 2].map(|()| log.recv_timeout(PATIENCE).unwrap());
         assert!(!droppers.contains(&thread::current().id()));
     }
+}
+
+#[test]
+fn a_cancelled_closure_is_dropped_by_a_worker_even_while_every_place_is_taken() {
+    let main = real::<()>();
+    let (started, (news, log)) = (Arc::new(AtomicUsize::new(0)), mpsc::channel());
+    let sleep = |_| {
+        let started = started.clone();
+        let work = move |worker: &mut Worker| {
+            started.fetch_add(1, SeqCst);
+            worker.sleep(Duration::MAX);
+        };
+        main.offload(work, |(), _, _| {}).urgent()
+    };
+    let _sleepers: Vec<_> = (0..256).map(sleep).collect();
+    wait_until(|| started.load(SeqCst) == 256);
+    let captured = on_drop(move || news.send(thread::current().id()).unwrap());
+    drop(main.offload(move |_| (captured, blow_up()), |(), _, _| panic!("it is stale")));
+    assert_ne!(log.recv_timeout(PATIENCE).unwrap(), thread::current().id());
 }

@@ -1,7 +1,7 @@
 //! What the guards ask for, and so which threads belong behind the fence.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::procfs;
 use crate::cores::{Role, Tid};
@@ -44,17 +44,25 @@ impl Claims {
         self.owner().into_iter().chain(others)
     }
 
-    /// Whether `thread` is to keep off the core during a scene.
-    pub(super) fn fences(&self, thread: i32) -> bool {
+    /// Whether any thread is to keep off the core even outside scenes.
+    pub(super) fn fences_always(&self) -> bool {
+        let is_always =
+            |role: &Role| matches!(role, Role::MakesWayFor(_, times) if times.always.load(Relaxed));
+        self.by_id.values().any(|(_, role)| is_always(role))
+    }
+
+    /// Whether `thread` is to keep off the core.
+    pub(super) fn fences(&self, thread: i32, is_in_scene: bool) -> bool {
         let mut is_fenced = false;
         for &(claimant, ref role) in self.by_id.values() {
             match role {
                 Role::Owner | Role::Exempt if claimant == thread => return false,
-                Role::Owner => is_fenced = true,
-                Role::MakesWayFor(_, is_enabled) => {
-                    is_fenced |= claimant == thread && is_enabled.load(Ordering::Relaxed);
+                Role::Owner => is_fenced |= is_in_scene,
+                Role::MakesWayFor(_, times) if claimant == thread => {
+                    is_fenced |=
+                        times.always.load(Relaxed) || is_in_scene && times.in_scenes.load(Relaxed);
                 }
-                Role::Exempt => {}
+                Role::MakesWayFor(..) | Role::Exempt => {}
             }
         }
         is_fenced

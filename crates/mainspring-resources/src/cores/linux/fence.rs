@@ -10,8 +10,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use super::procfs;
-use super::sched::{self, CoreSet};
+use super::core_set::CoreSet;
+use super::{procfs, sched};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Place {

@@ -1,40 +1,54 @@
-//! The *keeper* is the thread that raises the fence for a scene, and lowers it afterwards.
+//! The *keeper* is the thread that raises the fence for a scene, or for threads that always make
+//! way, and lowers it afterwards.
 //!
 //! Whoever opens or ends a scene only unparks the keeper, and never takes the lock in this file.
 
 mod claims;
+mod core_set;
 mod fence;
+#[cfg(all(test, mainspring_loom))]
+mod model;
+#[cfg(not(all(test, mainspring_loom)))]
 mod per_process;
+#[cfg(not(all(test, mainspring_loom)))]
 mod procfs;
 mod scenes;
+#[cfg(not(all(test, mainspring_loom)))]
 #[expect(unsafe_code)]
 mod sched;
-#[cfg(test)]
+#[cfg(all(test, not(mainspring_loom)))]
 mod tests;
 mod topology;
 
-use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
-use std::sync::{Mutex, PoisonError};
-use std::thread::{self, Thread};
+use std::sync::PoisonError;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 use std::{io, mem, process};
+#[cfg(not(all(test, mainspring_loom)))]
+use std::{sync::Mutex, sync::atomic::AtomicI32, thread};
 
 use claims::Claims;
+use core_set::CoreSet;
 use fence::Fence;
-use per_process::PerProcess;
+#[cfg(all(test, mainspring_loom))]
+use model::{AtomicI32, Mutex, procfs, sched, shared, thread};
 pub(super) use procfs::is_blocked;
 use scenes::Scenes;
-use sched::CoreSet;
 pub(super) use sched::current_thread;
+use thread::Thread;
 
-use super::{ReserveError, Role, Tid};
+use super::{AtomicBool, ReserveError, Role, Tid};
 
 /// How often the keeper looks for new threads, and for the scene's expiry.
 const PERIOD: Duration = Duration::from_millis(7);
 /// How many more periods the keeper looks for a child that was being cloned as the fence came down.
 const AFTER_SWEEPS: u8 = 8;
 
-static SHARED: PerProcess<Shared> = PerProcess::new();
+#[cfg(not(all(test, mainspring_loom)))]
+fn shared() -> &'static Shared {
+    static SHARED: per_process::PerProcess<Shared> = per_process::PerProcess::new();
+    SHARED.get()
+}
 
 #[derive(Default)]
 struct Shared {
@@ -51,13 +65,14 @@ struct State {
     keeper: Option<Thread>,
     fence: Option<Fence>,
     is_raised: bool,
+    is_in_scene: bool,
     sweeps_left: u8,
     /// An allowed set, and the cores chosen from it. Choosing reads several files for each core.
     choice: Option<(CoreSet, CoreSet)>,
 }
 
 fn with_state<R>(access: impl FnOnce(&mut State) -> R) -> R {
-    let shared = SHARED.get();
+    let shared = shared();
     let mut state = shared.state.lock().unwrap_or_else(PoisonError::into_inner);
     let result = access(&mut state);
     shared.owner.store(state.claims.owner().unwrap_or(0), Ordering::Relaxed);
@@ -66,7 +81,7 @@ fn with_state<R>(access: impl FnOnce(&mut State) -> R) -> R {
 }
 
 pub(super) fn is_reserved_for_another() -> bool {
-    let owner = SHARED.get().owner.load(Ordering::Relaxed);
+    let owner = shared().owner.load(Ordering::Relaxed);
     owner != 0 && owner != current_thread()
 }
 
@@ -91,16 +106,20 @@ pub(super) fn claim(Tid(thread): Tid, role: Role) -> Result<Claim, ReserveError>
         if started.is_err() {
             state.claims.remove(id);
         }
-        let (process, is_raised) = (process::id(), &SHARED.get().is_raised);
+        let (process, is_raised) = (process::id(), &shared().is_raised);
         started.map(|()| Claim { id, process, is_raised, keeper: state.keeper.clone() })
     })
 }
 
 impl Claim {
+    pub(super) fn wake_keeper(&self) {
+        self.keeper.iter().for_each(Thread::unpark);
+    }
+
     /// If the fence is just going up, the change waits one period.
-    pub(super) fn ask_for_sweep(&self) {
+    pub(super) fn wake_keeper_if_raised(&self) {
         if self.is_raised.load(Ordering::Relaxed) {
-            self.keeper.iter().for_each(Thread::unpark);
+            self.wake_keeper();
         }
     }
 
@@ -158,25 +177,27 @@ impl State {
 
     fn place(&mut self, thread: i32) {
         if let Some(fence) = &mut self.fence {
-            fence.place(thread, self.is_raised && self.claims.fences(thread));
+            fence.place(thread, self.is_raised && self.claims.fences(thread, self.is_in_scene));
         }
     }
 
     /// Frees whatever is no longer to be fenced, with the processes that inherited the fence.
     fn release(&mut self) {
-        let wanted = |thread| self.is_raised && self.claims.fences(thread);
+        let wanted = |thread| self.is_raised && self.claims.fences(thread, self.is_in_scene);
         if self.fence.as_mut().is_some_and(|fence| fence.release(wanted)) {
             self.sweeps_left = AFTER_SWEEPS;
         }
     }
 
-    /// Brings the fence in line with the claims and the scenes.
-    fn update(&mut self, is_in_scene: bool) {
+    /// Brings the fence in line with the claims and the scenes. Returns whether one is wanted.
+    fn update(&mut self, is_in_scene: bool) -> bool {
         self.claims.forget_ended_threads();
+        let has_scene_ended = mem::replace(&mut self.is_in_scene, is_in_scene) && !is_in_scene;
+        let is_wanted = is_in_scene || self.claims.fences_always();
         let allowed = self.claims.beneficiaries().find_map(|thread| self.cores_of(thread).ok());
         let fits = self.fence.as_mut().zip(allowed).is_some_and(|(fence, now)| fence.fits(now));
-        let was_raised = mem::replace(&mut self.is_raised, is_in_scene && fits);
-        if was_raised && !self.is_raised {
+        let was_raised = mem::replace(&mut self.is_raised, is_wanted && fits);
+        if was_raised && (!self.is_raised || has_scene_ended) {
             self.release();
         } else if self.sweeps_left > 0 {
             // Counted down whatever is found, so that a busy program cannot keep this going.
@@ -188,7 +209,7 @@ impl State {
             self.fence = None;
         }
         if self.fence.is_none()
-            && let Some(allowed) = allowed.filter(|allowed| is_in_scene && allowed.len() > 1)
+            && let Some(allowed) = allowed.filter(|allowed| is_wanted && allowed.len() > 1)
         {
             self.choice.take_if(|(chosen_from, _)| *chosen_from != allowed);
             let (_, core) =
@@ -197,8 +218,9 @@ impl State {
             self.is_raised = self.fence.is_some();
         }
         if let Some(fence) = self.fence.as_mut().filter(|_| self.is_raised) {
-            fence.sweep(|thread| self.claims.fences(thread));
+            fence.sweep(|thread| self.claims.fences(thread, is_in_scene));
         }
+        is_wanted
     }
 }
 
@@ -208,17 +230,17 @@ fn keep() {
     loop {
         // The stage calls listeners, so it is asked outside the lock.
         let is_in_scene = scenes.is_any_open();
-        let has_fence = with_state(|state| {
-            state.update(is_in_scene);
+        let is_busy = with_state(|state| {
+            let is_wanted = state.update(is_in_scene);
             if state.fence.is_none() && state.claims.beneficiaries().next().is_none() {
                 state.keeper = None;
             }
-            state.keeper.is_some().then_some(state.fence.is_some())
+            state.keeper.is_some().then_some(is_wanted || state.fence.is_some())
         });
-        match has_fence {
+        match is_busy {
             None => return,
-            Some(false) if !is_in_scene => thread::park(),
-            Some(_) => thread::park_timeout(PERIOD),
+            Some(false) => thread::park(),
+            Some(true) => thread::park_timeout(PERIOD),
         }
     }
 }

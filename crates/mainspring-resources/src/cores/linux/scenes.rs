@@ -1,11 +1,12 @@
 //! The keeper's view of the real stage.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use mainspring_scene::{Event, Listener, OpenScene, Stage};
+
+use super::{AtomicBool, thread};
 
 /// It takes the stage's lock only when a scene opens, ends or is due to expire. To take it in each
 /// period would now and then keep the loop waiting, or leave it locked in a forked child.
@@ -23,7 +24,8 @@ impl Scenes {
         let (flag, watcher) = (has_changed.clone(), thread::current());
         let listener = Stage::real().listen(move |event| {
             if matches!(event, Event::SceneOpened { .. } | Event::SceneEnded { .. }) {
-                flag.store(true, Ordering::Release);
+                // A store would do, but loom lets one fall between the halves of a swap.
+                flag.swap(true, Ordering::Release);
                 watcher.unpark();
             }
         });

@@ -5,7 +5,7 @@ use super::*;
 #[test]
 fn a_child_forked_under_the_lock_has_a_state_of_its_own() {
     let child = with_state(|state| {
-        SHARED.get().owner.store(current_thread(), Ordering::Relaxed);
+        shared().owner.store(current_thread(), Ordering::Relaxed);
         let inherited = state.claims.add(current_thread(), Role::Exempt);
         // SAFETY: the child only allocates, which the C library allows, and makes system calls.
         let child = unsafe { libc::fork() };

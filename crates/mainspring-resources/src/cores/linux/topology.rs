@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::sched::CoreSet;
+use super::core_set::CoreSet;
 
 /// The cores of `allowed` that other threads are to keep off.
 pub(super) fn choose(allowed: &CoreSet) -> CoreSet {

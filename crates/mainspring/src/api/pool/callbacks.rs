@@ -100,8 +100,10 @@ pub struct Offload {
 }
 
 impl Offload {
-    /// Says that the user is waiting for it. It does not make way during scenes, and starts at once
-    /// unless four urgent offloads for each core are computing, or 16 with the cancelled ones.
+    /// Says that the user is waiting for it. It does not make way during scenes, and starts at once.
+    ///
+    /// Of many that come less than 20 ms apart, four for each core compute at a time. None starts
+    /// while 16 for each core compute, counting the cancelled ones.
     pub fn urgent(self) -> Self {
         self.set_urgent(true);
         self
@@ -118,8 +120,8 @@ impl Offload {
     }
 
     /// Gives up the guard. Unless it is a stream, the work then runs even if the loop quits first,
-    /// and dropping the loop waits up to 5 s before it cancels it. Use this for work that must not
-    /// be lost, and keep the guard of work that runs until it is cancelled.
+    /// and dropping the loop waits until 5 s pass in which no such work ends. Use this for work that
+    /// must not be lost, and keep the guard of work that runs until it is cancelled.
     pub fn detach(self) {
         self.submitted.detach();
         self.source.detach();

@@ -39,8 +39,8 @@
 //! 1. A quit ends all delivery, and [cancels](Worker::is_cancelled) the offloads that are running.
 //!    Those that have not begun never run.
 //! 2. A [detached](Offload::detach) offload that is no stream is spared: it runs, and is not cancelled.
-//! 3. Dropping the loop waits up to 5 s for detached offloads, and 100 ms for the others. What is
-//!    still running then is cancelled, and left to its thread.
+//! 3. Dropping the loop waits for detached offloads until 5 s pass in which none ends, and 100 ms for
+//!    the others. What is still running then is cancelled, and left to its thread.
 
 mod awaited;
 mod callbacks;

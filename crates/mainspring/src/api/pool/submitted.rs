@@ -33,7 +33,7 @@ impl Submitted {
     }
 
     pub(super) fn set_urgent(&self, is_urgent: bool) {
-        self.shared.pool().set_urgent(&self.header, is_urgent);
+        self.shared.pool().set_urgent(&self.header, is_urgent, self.shared.clock.stage());
     }
 
     pub(super) fn detach(mut self) {

@@ -181,7 +181,7 @@ impl Handle {
     fn request_quit(&self, quit: Quit) {
         self.0.quit(quit);
         if let Some(engine) = Engine::local(&self.0) {
-            engine.drain_inbox_if_asked();
+            engine.note_quit();
         }
     }
 

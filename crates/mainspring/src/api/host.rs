@@ -14,7 +14,7 @@ use crate::state::WakeThread;
 /// Running inside a host: another event loop that owns the thread.
 impl<S: 'static> RunLoop<S> {
     /// Runs in the default mode until there is nothing to do or `budget` is spent. It never blocks,
-    /// and it overruns the budget by at most 1 ms and one callback, unless the loop quits.
+    /// and it overruns the budget by at most 1 ms and one callback.
     ///
     /// Turn once before the host first sleeps. After that, whatever gives the loop work also tells
     /// the host, even a post or a frame request from the host's own code.

@@ -131,6 +131,12 @@ impl Stopwatch {
         }
     }
 
+    /// Whether it repeats readings. On a simulated clock it never does.
+    #[inline]
+    pub(crate) fn is_rough(&self) -> bool {
+        self.last.get().is_some()
+    }
+
     #[inline(never)]
     pub(crate) fn read_exactly(&self, clock: &Clock) -> Time {
         let (microsecond, time) = (rough_microsecond(), clock.now());

@@ -100,6 +100,13 @@ impl Label {
         self.0.get() & Self::KEEPS_PLACE != 0
     }
 
+    /// Whether it is synchronous and due when sent, as most messages are.
+    #[inline]
+    pub(crate) fn is_ordinary(self) -> bool {
+        let routing = self.0.get() & (Self::PLACE | 0b11 << Self::LANE_SHIFT);
+        routing == Place::Back as u32 || routing == Place::DatedBack as u32
+    }
+
     /// Whether it may belong ahead of messages that the loop has received already.
     #[inline]
     pub(crate) fn may_overtake(self) -> bool {

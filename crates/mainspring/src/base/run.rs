@@ -88,6 +88,6 @@ pub enum Turn {
         /// When the next thing falls due, if anything does. The descriptor covers it.
         deadline: Option<Instant>,
     },
-    /// The loop has quit, and needs no more turns.
+    /// The loop has quit and has dropped its messages and tasks. It needs no more turns.
     Quit,
 }

@@ -2,7 +2,7 @@
 
 use super::Engine;
 use crate::queue::CommandInfo;
-use crate::shared::Command;
+use crate::shared::{Command, Quit};
 use crate::state::{Block, ItemKind, TaskQueue};
 
 impl Engine {
@@ -33,6 +33,21 @@ impl Engine {
     #[inline]
     pub(crate) fn is_quitting(&self) -> bool {
         self.queue.borrow().is_quitting
+    }
+
+    /// Has a quit from this thread take effect at once.
+    pub(crate) fn note_quit(&self) {
+        if self.queue.borrow().is_sliced {
+            self.begin_quitting_if_asked();
+        } else {
+            self.drain_inbox_if_asked();
+        }
+    }
+
+    /// Whether a quit has taken effect that lets no more messages or tasks run.
+    #[inline]
+    pub(crate) fn has_quit_outright(&self) -> bool {
+        self.is_quitting() && self.shared.control.requested_quit() == Some(Quit::DropAll)
     }
 
     pub(super) fn begin_quitting_if_asked(&self) {

@@ -44,12 +44,21 @@ impl Engine {
     /// For a query, which should see the effect of every earlier request.
     pub(crate) fn prepare_for_query(&self) {
         self.drain_inbox();
+        self.queue.borrow_mut().finish_withdrawing();
         if !self.queue.borrow().is_sliced {
             self.housekeeping.is_late.set(false);
         }
         self.housekeep(|| Allowance::brief(&self.shared.clock));
         // A predicate may have sent another.
         self.queue.borrow_mut().receive_all();
+    }
+
+    /// Drops the messages that a quit has left, as far as there is time.
+    pub(crate) fn finish_emptying(&self, allowance: &mut Allowance<'_>) {
+        while self.queue.borrow().is_emptying() && allowance.has_time() {
+            self.housekeeping.is_late.set(false);
+            self.do_housekeeping(allowance);
+        }
     }
 
     fn do_housekeeping(&self, allowance: &mut Allowance<'_>) {

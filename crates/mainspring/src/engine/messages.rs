@@ -4,12 +4,10 @@ use std::panic::Location;
 
 use super::Engine;
 use crate::base::{Context, HandlerId, Modes, SendError, Time, When};
+use crate::queue::FEW_MESSAGES;
 use crate::shared::Wakeup;
 use crate::state::Block;
 use crate::storage::{Message, Payload, SendInfo, Ticket};
-
-/// A handler with no more messages than this always drops them at once.
-const FEW_MESSAGES: usize = 32;
 
 impl Engine {
     /// Queues `closure` once `pack` has erased its type, or gives it back.
@@ -31,7 +29,11 @@ impl Engine {
         message.write(Message { origin: Location::caller(), payload: pack(closure) });
         drop(queue);
         if self.monitor.is_on() {
-            self.note_post(ticket, date);
+            if when == When::NOW {
+                self.note_ordinary_post(ticket, date);
+            } else {
+                self.note_post(ticket, date);
+            }
         }
         Ok(ticket)
     }
@@ -57,6 +59,14 @@ impl Engine {
     fn note_post(&self, ticket: Ticket, date: Option<Time>) {
         let cause = self.monitor.cause_at(self.monitor.rough_now());
         self.queue.borrow_mut().store.set_send_info(ticket, SendInfo::new(cause, date));
+    }
+
+    #[inline(never)]
+    fn note_ordinary_post(&self, ticket: Ticket, date: Option<Time>) {
+        let Some(cause) = self.monitor.cause_in_brief_message().filter(|_| date.is_none()) else {
+            return self.note_post(ticket, date);
+        };
+        self.queue.borrow_mut().store.set_send_info(ticket, SendInfo::new(cause, None));
     }
 
     #[track_caller]

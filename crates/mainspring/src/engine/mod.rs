@@ -116,12 +116,12 @@ impl Engine {
         schedule: impl FnOnce() -> Schedule,
         code: impl FnOnce() -> R,
     ) -> R {
-        let code = || self.runs.enter(Some(origin), role, code);
         if self.monitor.is_on() {
             let mode = self.runs.current_mode().expect("callbacks are called by runs");
+            let code = || self.runs.enter(Some(origin), role, code);
             self.monitor.record(&self.runs, origin, mode, schedule, code)
         } else {
-            code()
+            self.runs.enter(Some(origin), role, code)
         }
     }
 

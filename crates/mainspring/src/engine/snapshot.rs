@@ -95,7 +95,7 @@ impl Engine {
         builder.unlisted +=
             queue.sample_commands(LOOKED_AT, |command, origin, due| match command {
                 &Command::Wake(task) => self.tasks.read(|tasks| {
-                    wakes.extend(tasks.get(task).map(|task| (task.waker.waker.data(), due)));
+                    wakes.extend(tasks.get(task).map(|task| (task.waker.data(), due)));
                 }),
                 _ => builder.add_command(command, origin, due),
             });
@@ -119,16 +119,16 @@ impl Builder<'_> {
     }
 
     fn add_task(&mut self, task: &Spawned, detail: Detail, wakes: &Wakes) {
-        let (due, reason) = match wakes.get(&task.waker.waker.data()) {
-            _ if task.queue.is_some() => (task.cause.at, Reason::Busy),
+        let (due, reason) = match wakes.get(&task.waker.data()) {
+            _ if task.queue.get().is_some() => (task.cause.get().at, Reason::Busy),
             Some(&due) => (due, Reason::Busy),
-            None if task.is_at_gate => {
+            None if task.is_at_gate.get() => {
                 (Time::NEVER, if self.scene.is_some() { Reason::Scene } else { Reason::Busy })
             }
             None => (Time::NEVER, Reason::NotDue),
         };
-        let item = task.item.and_then(|key| self.registry.item(key));
-        let work = Work { kind: Kind::Task, origin: task.origin, due, reason };
+        let item = task.item.get().and_then(|key| self.registry.item(key));
+        let work = Work { kind: Kind::Task, origin: task.origin.get(), due, reason };
         self.add_detailed(work, item.map_or(WorkModes::Common, WorkModes::Of), detail);
     }
 

@@ -1,16 +1,19 @@
 //! Spawning, waking, polling and cancelling tasks.
 
+use std::pin::Pin;
+use std::rc::Rc;
 use std::sync::Arc;
-use std::task::{Context, Wake, Waker};
+use std::task::{Context, Poll, Wake, Waker};
 
 use super::Engine;
 use crate::base::sync::Ordering;
-use crate::base::{ModeId, Origin, TaskKey, Time};
+use crate::base::{Allowance, ModeId, Origin, TaskKey, Time};
 use crate::ring::Kind;
 use crate::shared::{Command, Wakeup};
-use crate::state::{LocalFuture, Role, Schedule, TaskQueue, TaskWaker, WakerState};
+use crate::state::{LocalFuture, Role, Schedule, Spawned, TaskQueue, WakerState};
 
-/// Waking alarms and setting aside the tasks of other modes stop after this many, to be continued.
+/// Waking alarms, setting aside the tasks of other modes and listing tasks to drop stop after this
+/// many, to be continued.
 const AT_A_TIME: usize = 256;
 
 impl Wake for WakerState {
@@ -41,25 +44,26 @@ impl Engine {
     pub(super) fn add_task(&self, future: LocalFuture, origin: Origin) -> TaskKey {
         self.tasks.insert(future, origin, || {
             let state = Arc::new(WakerState::new(self.shared.clone()));
-            TaskWaker { waker: state.clone().into(), state }
+            Spawned::new(state.clone(), state.into())
         })
     }
 
     /// Returns false if the wake has to go through the inbox, to follow what is still there.
-    #[inline]
+    #[inline(always)]
     fn wake_task_now(&self, key: TaskKey) -> bool {
         let turn = self.queue.borrow_mut().turn_after_all_sent();
-        match (self.runs.role(), turn) {
-            (Role::Event(queue), turn) => self.wake_task(key, queue, turn.unwrap_or(0)),
-            (_, Some(turn)) => self.wake_task(key, TaskQueue::Ordinary, turn),
+        let (queue, turn) = match (self.runs.role(), turn) {
+            (Role::Event(queue), turn) => (queue, turn.unwrap_or(0)),
+            (_, Some(turn)) => (TaskQueue::Ordinary, turn),
             (_, None) => return false,
-        }
+        };
+        self.wake_task(key, queue, turn);
         true
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn wake_task(&self, key: TaskKey, queue: TaskQueue, turn: u64) {
-        self.tasks.wake(key, queue, turn, || self.monitor.cause());
+        self.tasks.wake(key, queue, turn, |cause| self.monitor.note_cause(cause));
     }
 
     #[inline]
@@ -98,46 +102,65 @@ impl Engine {
         self.poll_tasks(key, || None);
     }
 
-    /// Polls that task, and then each that `next` names. `next` must run no user code.
+    /// Polls that task, and then each that `next` takes. `next` must run no user code.
     #[inline(always)]
-    pub(crate) fn poll_tasks(&self, first: TaskKey, mut next: impl FnMut() -> Option<TaskKey>) {
+    pub(crate) fn poll_tasks(&self, first: TaskKey, mut next: impl FnMut() -> Option<Rc<Spawned>>) {
         let mut polls = || {
-            let mut task = Some(first);
-            while let Some(key) = task {
-                self.poll_one_task(key);
+            let mut task = Some(self.tasks.take(&self.registry, first));
+            while let Some(woken) = task {
+                self.poll_one_task(woken);
                 task = next();
             }
         };
         #[cfg(feature = "tokio")]
-        crate::state::TokioContext::scope(&mut polls);
+        {
+            let must_yield = self.queue.borrow().is_sliced;
+            self.tasks.tokio.scope(must_yield, &mut polls);
+        }
         #[cfg(not(feature = "tokio"))]
         polls();
     }
 
     #[inline(always)]
-    fn poll_one_task(&self, key: TaskKey) {
-        let (mut future, waker, origin) = self.tasks.begin_poll(&self.registry, key);
+    fn poll_one_task(&self, task: Rc<Spawned>) {
         // The task ends here unless its poll returns pending, so a panic ends it too.
-        let end = scopeguard::guard((), |()| _ = self.cancel_task(key));
-        let mut context = Context::from_waker(&waker.waker);
+        let task = scopeguard::guard(task, |task| {
+            let key = task.key();
+            drop(task);
+            self.cancel_task(key);
+        });
+        let (mut future, origin) = (self.tasks.begin_poll(&task), task.origin.get());
+        let mut context = Context::from_waker(&task.waker);
         let schedule = || Schedule {
             is_urgent: self.tasks.is_urgent.get(),
-            detail: self.monitor.details.begin_poll(key),
-            ..Schedule::at_once(Kind::Task, self.tasks.read(|all| all[key].cause))
+            detail: self.monitor.details.begin_poll(task.key()),
+            ..Schedule::at_once(Kind::Task, task.cause.get())
         };
-        #[cfg(feature = "tokio")]
-        let poll = || {
-            self.tasks.tokio.poll(future.as_mut(), &mut context, || self.queue.borrow().is_sliced)
-        };
-        #[cfg(not(feature = "tokio"))]
-        let poll = || future.as_mut().poll(&mut context);
-        let poll = self.call_out(origin, Role::Future, schedule, poll);
-        drop(waker);
-        let ended = if poll.is_pending() { self.tasks.end_poll(key, future) } else { Some(future) };
+        let poll = self.call_out(
+            origin,
+            Role::Future,
+            schedule,
+            #[inline(always)]
+            || self.poll_future(future.as_mut(), &mut context),
+        );
+        let ended =
+            if poll.is_pending() { self.tasks.end_poll(&task, future) } else { Some(future) };
         match ended {
             Some(future) => self.monitor.drop_value(origin, future),
-            None => scopeguard::ScopeGuard::into_inner(end),
+            None => drop(scopeguard::ScopeGuard::into_inner(task)),
         }
+    }
+
+    #[inline(always)]
+    fn poll_future(
+        &self,
+        future: Pin<&mut dyn Future<Output = ()>>,
+        context: &mut Context<'_>,
+    ) -> Poll<()> {
+        #[cfg(feature = "tokio")]
+        return self.tasks.tokio.poll(future, context);
+        #[cfg(not(feature = "tokio"))]
+        future.poll(context)
     }
 
     /// Drops a task's future, at once unless that is being polled. Says whether it was still there.
@@ -145,9 +168,18 @@ impl Engine {
         self.tasks.remove(key, |item| _ = self.cancel_item(item))
     }
 
-    pub(crate) fn drop_tasks(&self) {
-        let keys: Vec<_> = self.tasks.read(|all| all.keys().collect());
-        keys.into_iter().for_each(|key| _ = self.cancel_task(key));
+    /// Drops the tasks, as far as there is time. Their destructors could spawn others for ever, so
+    /// it drops no more than there are now.
+    pub(crate) fn drop_tasks(&self, allowance: &mut Allowance<'_>) {
+        let mut left = self.tasks.read(|all| all.len());
+        while left > 0 && !allowance.is_spent() {
+            let count = left.min(AT_A_TIME);
+            let keys: Vec<_> = self.tasks.read(|all| all.keys().take(count).collect());
+            keys.into_iter()
+                .take_while(|_| allowance.take())
+                .for_each(|it| _ = self.cancel_task(it));
+            left -= count;
+        }
     }
 
     /// Wakes the futures whose time has come, as far as their queue has room.

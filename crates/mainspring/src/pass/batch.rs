@@ -6,10 +6,9 @@ use super::pace::Progress;
 use super::run::Running;
 use crate::base::{TaskKey, Time};
 use crate::queue::{Dequeued, Entry, Queue};
-use crate::ring::{Detail, Kind, Via};
 use crate::shared::{Control, Wakeup};
-use crate::state::{Role, Schedule, Step, TaskQueue};
-use crate::storage::{SendInfo, SlotId};
+use crate::state::{Step, TaskQueue};
+use crate::storage::SlotId;
 
 /// A batch ends to poll the mode's descriptors after this long, or this many messages.
 pub(super) const POLL_PERIOD: Duration = Duration::from_millis(1);
@@ -23,10 +22,10 @@ const MAX_OVERTAKERS: u32 = 1024;
 
 /// What ends a batch, as of one revision of the registry.
 #[derive(Clone, Copy)]
-struct Bounds {
-    revision: u64,
-    time: Time,
-    messages_since_poll: u32,
+pub(super) struct Bounds {
+    pub(super) revision: u64,
+    pub(super) time: Time,
+    pub(super) messages_since_poll: u32,
 }
 
 /// The messages that were due when the batch of a run with a zero limit began.
@@ -69,7 +68,7 @@ impl Running<'_> {
         let engine = self.engine;
         let control: &Control = &engine.shared.control;
         let serves_messages = self.serves_messages();
-        let (mut batch, mut bounds, mut next) = (Batch::default(), None, Dequeued::BLANK);
+        let (mut batch, mut bounds) = (Batch::default(), None);
         // Or an urgent message in the inbox would wait for the first ordinary one.
         self.housekeep_if_asked();
         if self.pace.is_on && self.has_batch() && !self.may_call(&mut Progress::of(Step::Batch)) {
@@ -93,7 +92,7 @@ impl Running<'_> {
             {
                 streak.update(|count| count + 1);
                 polls_left -= usize::from(matches!(urgent, Next::Task(_)));
-                self.serve_next(urgent, &mut batch);
+                self.serve_next(urgent, true, &mut batch);
             } else if woken(TaskQueue::Ordinary) > 0
                 && (polls_left > 0 || backlog.is_none())
                 && let Some(task) = self.task_in_turn()
@@ -104,10 +103,14 @@ impl Running<'_> {
                 streak.set(0);
                 batch.polled_task = true;
                 polls_left -= self.poll_ordinary_tasks(task, polls_left, bounds);
-            } else if serves_messages && self.take_next(control, backlog.as_mut(), &mut next) {
+            } else if serves_messages
+                && backlog.is_none()
+                && let Some(ran_any) = self.dispatch_ordinary_messages(bounds)
+            {
+                batch.ran_message |= ran_any;
+            } else if serves_messages && let Some(slot) = self.pick_message(backlog.as_mut()) {
                 streak.set(0);
-                batch.ran_message |= next.was_live;
-                self.dispatch(&mut next, false);
+                self.serve_next(Next::Message(slot), false, &mut batch);
             } else if streak.replace(0) == MAX_URGENT_STREAK {
                 continue;
             } else {
@@ -117,39 +120,6 @@ impl Running<'_> {
                 return batch;
             }
         }
-    }
-
-    /// Polls `first`, and further tasks for as long as the batch plainly would. Returns how many.
-    #[inline(never)]
-    fn poll_ordinary_tasks(
-        &mut self,
-        first: TaskKey,
-        most: usize,
-        bounds: Option<Bounds>,
-    ) -> usize {
-        let (engine, mut polls) = (self.engine, 1);
-        let Some(bounds) = bounds.filter(|_| {
-            let registry = engine.registry();
-            registry.mode(self.mode).common && registry.mode(self.mode).held_tasks.is_empty()
-        }) else {
-            engine.poll_task(first);
-            return polls;
-        };
-        let control: &Control = &engine.shared.control;
-        let room = bounds.messages_since_poll.saturating_sub(self.messages_since_poll);
-        let most = most.min((room as usize).saturating_add(1));
-        engine.poll_tasks(first, || {
-            let goes_on = polls < most
-                && !control.needs_drain()
-                && !control.is_stopped()
-                && engine.tasks.woken_count(TaskQueue::Urgent) == 0
-                && engine.queue.borrow().yields_to_tasks()
-                && engine.registry().revision() == bounds.revision
-                && !engine.shared.clock.has_reached(bounds.time);
-            goes_on.then(|| engine.tasks.first_common())?.inspect(|_| polls += 1)
-        });
-        self.messages_since_poll = self.messages_since_poll.saturating_add(polls as u32 - 1);
-        polls
     }
 
     fn has_batch(&self) -> bool {
@@ -175,7 +145,7 @@ impl Running<'_> {
                 break;
             }
             let Some(next) = self.pick_urgent(None, true) else { break };
-            self.serve_next(next, &mut batch);
+            self.serve_next(next, true, &mut batch);
         }
         self.engine.monitor.forget_time();
         batch.ran_message || batch.polled_task
@@ -196,7 +166,7 @@ impl Running<'_> {
             .or_else(|| first_task().map(|(_, task)| Next::Task(task)))
     }
 
-    fn serve_next(&mut self, next: Next, batch: &mut Batch) {
+    fn serve_next(&mut self, next: Next, is_urgent: bool, batch: &mut Batch) {
         match next {
             Next::Task(task) => {
                 batch.polled_task = true;
@@ -206,7 +176,7 @@ impl Running<'_> {
                 let mut dequeued = Dequeued::BLANK;
                 self.engine.queue.borrow_mut().take(slot, &mut dequeued);
                 batch.ran_message |= dequeued.was_live;
-                self.dispatch(&mut dequeued, true);
+                self.dispatch(dequeued, is_urgent);
             }
         }
     }
@@ -219,26 +189,12 @@ impl Running<'_> {
         (!is_behind).then_some(task)
     }
 
-    /// Moves the next due message into `blank`, and says whether there was one.
-    #[inline(always)]
-    fn take_next(
-        &self,
-        control: &Control,
-        backlog: Option<&mut Backlog>,
-        blank: &mut Dequeued,
-    ) -> bool {
-        let queue = &self.engine.queue;
-        if backlog.is_none() && !control.needs_drain() && queue.borrow_mut().take_ordinary(blank) {
-            return true;
-        }
-        self.pick_slow(backlog).map(|slot| queue.borrow_mut().take(slot, blank)).is_some()
-    }
-
     fn has_zero_limit(&self) -> bool {
         self.settings.limit == Some(Duration::ZERO)
     }
 
-    fn pick_slow(&self, backlog: Option<&mut Backlog>) -> Option<SlotId> {
+    /// The next due message that is not urgent.
+    fn pick_message(&self, backlog: Option<&mut Backlog>) -> Option<SlotId> {
         let engine = self.engine;
         if backlog.is_none() {
             engine.queue.borrow_mut().let_senders_get_ahead();
@@ -284,30 +240,6 @@ impl Running<'_> {
             accept(&queue, entry).then(|| queue.pop(head))?;
             return Some(entry.slot);
         }
-    }
-
-    #[inline(always)]
-    fn dispatch(&mut self, dequeued: &mut Dequeued, is_urgent: bool) {
-        if !dequeued.was_live {
-            // Another thread cancelled it at the last moment, or its handler is gone.
-            return *dequeued = Dequeued::BLANK;
-        }
-        let (engine, payload, slot) = (self.engine, &mut dequeued.message.payload, dequeued.slot);
-        let handler =
-            dequeued.callback.as_ref().filter(|_| engine.monitor.is_on()).map(|it| it.origin);
-        let schedule = move || {
-            let SendInfo { cause, due } = engine.queue.borrow_mut().store.send_info(slot);
-            let detail =
-                Detail { label: None, via: handler.map(|origin| Via { what: "handler", origin }) };
-            Schedule { due, is_urgent, detail, ..Schedule::at_once(Kind::Message, cause) }
-        };
-        scopeguard::defer! { engine.runs.is_idle_pass_owed.set(true) }
-        engine.call_out(dequeued.message.origin, Role::Work, schedule, || {
-            match dequeued.callback.take() {
-                Some(callback) => (callback.call)(&mut self.context, payload),
-                None => payload.call(&mut self.context),
-            }
-        });
     }
 
     #[inline]

@@ -5,6 +5,7 @@
 
 mod batch;
 mod descriptors;
+mod dispatch;
 mod pace;
 mod run;
 mod serve;

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use super::pace::Pace;
 use super::sleep::RemovalCounts;
 use crate::base::{
-    Activity, CauseInfo, Context, Error, MAX_NESTED_RUNS, ModeId, Origin, Outcome, Run, SLICE,
-    Time, Until, running_record,
+    Activity, Allowance, CauseInfo, Context, Error, MAX_NESTED_RUNS, ModeId, Origin, Outcome, Run,
+    SLICE, Time, Until, running_record,
 };
 use crate::engine::Engine;
 use crate::ring::Kind;
@@ -27,7 +27,8 @@ pub(super) struct Running<'a> {
     pub(super) messages_since_poll: u32,
     /// As they were when this pass began.
     pub(super) removal_counts: RemovalCounts,
-    /// Whether a host's turn has come to the point where a run would sleep.
+    /// Whether a host's turn has come to the point where a run would sleep, or after a quit has
+    /// dropped everything.
     pub(super) is_drained: bool,
     pub(super) pace: Pace,
 }
@@ -132,11 +133,34 @@ impl<'a> Running<'a> {
         } else {
             self.run_as_innermost()?
         };
-        if outcome == Outcome::Quit && self.serves_messages() {
-            // No run will poll them again, and somebody may be waiting for their results.
-            self.outside_run(|| engine.tasks.read(|all| !all.is_empty()), || engine.drop_tasks());
+        if outcome == Outcome::Quit {
+            self.is_drained = self.drop_pending_work();
         }
         Ok(outcome)
+    }
+
+    /// No run will serve it, and somebody may be waiting for a result. Returns false if a turn's
+    /// budget ends first.
+    fn drop_pending_work(&self) -> bool {
+        let (engine, clock) = (self.engine, &self.engine.shared.clock);
+        let end = match self.settings {
+            Run { until: Until::Drained, limit: Some(budget), .. } => {
+                self.deadline.min(clock.now().plus(budget)).plus(SLICE)
+            }
+            _ => Time::NEVER,
+        };
+        let allowance = &mut Allowance::until(clock, end, 0);
+        let has_tasks = || self.serves_messages() && engine.tasks.read(|all| !all.is_empty());
+        self.outside_run(
+            || engine.queue.borrow().is_emptying() || has_tasks(),
+            || {
+                engine.finish_emptying(allowance);
+                if has_tasks() {
+                    engine.drop_tasks(allowance);
+                }
+            },
+        );
+        !allowance.is_spent()
     }
 
     /// Housekeeping before or after the run's record. In a callback, that is charged with it.
@@ -257,8 +281,9 @@ impl<'a> Running<'a> {
     }
 
     pub(super) fn has_quit(&self) -> bool {
-        self.engine.is_quitting()
-            && !(self.serves_messages() && self.engine.queue.borrow_mut().has_due_message())
+        self.engine.has_quit_outright()
+            || self.engine.is_quitting()
+                && !(self.serves_messages() && self.engine.queue.borrow_mut().has_due_message())
     }
 
     pub(super) fn is_finished(&self) -> bool {

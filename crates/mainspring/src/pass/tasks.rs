@@ -4,7 +4,6 @@ use super::batch::POLL_PERIOD;
 use super::pace::Progress;
 use super::run::Running;
 use crate::base::TaskKey;
-use crate::shared::Quit;
 use crate::state::{Step, TaskQueue};
 
 impl Running<'_> {
@@ -36,7 +35,7 @@ impl Running<'_> {
     #[inline]
     pub(super) fn first_task(&self, queue: TaskQueue) -> Option<(u64, TaskKey)> {
         let engine = self.engine;
-        if engine.is_quitting() && engine.shared.control.requested_quit() == Some(Quit::DropAll) {
+        if engine.has_quit_outright() {
             return None;
         }
         engine.first_woken_task(self.mode, queue)

@@ -27,8 +27,11 @@ impl Running<'_> {
     fn turn(&mut self) -> Result<Turn, Error> {
         let outcome = self.run()?;
         self.engine.take_failure()?;
-        if outcome == Outcome::Quit {
+        if outcome == Outcome::Quit && self.is_drained {
             return Ok(Turn::Quit);
+        } else if outcome == Outcome::Quit {
+            self.engine.host.ask_for_turn();
+            return Ok(Turn::Busy);
         }
         // A wake has to reach the host from now on.
         self.engine.shared.control.start_listening();

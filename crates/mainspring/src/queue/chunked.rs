@@ -6,14 +6,18 @@ use std::collections::VecDeque;
 const CHUNK: usize = if cfg!(test) { 8 } else { 4096 };
 
 /// A `VecDeque` of millions stops the loop for milliseconds whenever it grows, shrinks or is swept.
-/// This one does each of those a chunk at a time.
+/// This one does each of those a chunk at a time. Its chunks are plain vectors, which take a third
+/// of the instructions of a ring.
 pub(super) struct ChunkedDeque<T> {
     /// The first chunk, which is empty only if there is no other.
-    head: VecDeque<T>,
-    rest: VecDeque<VecDeque<T>>,
+    head: Vec<T>,
+    /// How many values of `head` have been popped. It is never all of them.
+    popped: usize,
+    rest: VecDeque<Vec<T>>,
+    /// How many values `rest` holds.
+    rest_len: usize,
     /// An empty chunk, so that a steady flow allocates nothing.
-    spare: VecDeque<T>,
-    len: usize,
+    spare: Vec<T>,
     /// How many of the first chunks are still to be swept.
     unswept: usize,
 }
@@ -21,79 +25,105 @@ pub(super) struct ChunkedDeque<T> {
 impl<T> Default for ChunkedDeque<T> {
     fn default() -> Self {
         let (head, rest, spare) = Default::default();
-        Self { head, rest, spare, len: 0, unswept: 0 }
+        Self { head, popped: 0, rest, rest_len: 0, spare, unswept: 0 }
     }
 }
 
-impl<T> ChunkedDeque<T> {
+impl<T: Copy> ChunkedDeque<T> {
     #[inline]
     pub(super) fn len(&self) -> usize {
-        self.len
+        self.head.len() - self.popped + self.rest_len
     }
 
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
-        self.len == 0
+        self.head.is_empty()
     }
 
     #[inline]
     pub(super) fn front(&self) -> Option<&T> {
-        self.head.front()
+        self.head.get(self.popped)
     }
 
     /// The value at `index`, if that is in the first chunk.
     #[inline]
     pub(super) fn near_front(&self, index: usize) -> Option<&T> {
-        self.head.get(index)
+        self.head.get(self.popped + index)
     }
 
     #[inline(always)]
     pub(super) fn push_back(&mut self, value: T) {
-        if self.rest.back().unwrap_or(&self.head).len() == CHUNK {
-            self.add_chunk();
+        if self.rest.is_empty() && self.head.len() != self.head.capacity() {
+            return self.head.push(value);
         }
-        self.rest.back_mut().unwrap_or(&mut self.head).push_back(value);
-        self.len += 1;
+        match self.rest.back_mut() {
+            Some(last) if last.len() != last.capacity() => {
+                last.push(value);
+                self.rest_len += 1;
+            }
+            _ => self.make_room().push(value),
+        }
     }
 
+    /// The chunk that the next value goes to, with that value counted.
     #[cold]
-    fn add_chunk(&mut self) {
+    fn make_room(&mut self) -> &mut Vec<T> {
+        if self.rest.is_empty() && (self.head.len() < CHUNK || self.popped > CHUNK / 2) {
+            if self.popped > self.head.len() / 2 {
+                self.compact_head();
+            }
+            return &mut self.head;
+        }
         self.spare.reserve_exact(CHUNK);
         self.rest.push_back(std::mem::take(&mut self.spare));
+        self.rest_len += 1;
+        self.rest.back_mut().expect("it has just been added")
+    }
+
+    fn compact_head(&mut self) {
+        self.head.drain(..std::mem::take(&mut self.popped));
     }
 
     #[inline(always)]
     pub(super) fn pop_front(&mut self) -> Option<T> {
-        let value = self.head.pop_front()?;
-        self.len -= 1;
-        if !self.rest.is_empty() && self.head.is_empty() {
-            self.drop_empty_head();
-        }
-        Some(value)
+        self.pop_front_if(|_| true)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop_front_if(&mut self, test: impl FnOnce(&T) -> bool) -> Option<T> {
-        if test(self.front()?) { self.pop_front() } else { None }
+        let (value, popped, len) = (*self.front()?, self.popped + 1, self.head.len());
+        if !test(&value) {
+            return None;
+        }
+        self.popped = popped;
+        if popped == len {
+            self.head.clear();
+            self.popped = 0;
+            if !self.rest.is_empty() {
+                self.drop_empty_head();
+            }
+        }
+        Some(value)
     }
 
     #[cold]
     fn drop_empty_head(&mut self) {
         if let Some(next) = self.rest.pop_front() {
+            self.rest_len -= next.len();
             self.spare = std::mem::replace(&mut self.head, next);
             self.unswept = self.unswept.saturating_sub(1);
         }
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &T> {
-        self.head.iter().chain(self.rest.iter().flatten())
+        self.head[self.popped..].iter().chain(self.rest.iter().flatten())
     }
 
     /// The values from the first that `is_before` refuses. Those that it accepts must all come first.
     pub(super) fn iter_from(&self, is_before: impl Fn(&T) -> bool) -> impl Iterator<Item = &T> {
-        let passed = self.rest.partition_point(|chunk| chunk.front().is_some_and(&is_before));
-        let first = passed.checked_sub(1).map_or(&self.head, |index| &self.rest[index]);
-        first.range(first.partition_point(is_before)..).chain(self.rest.range(passed..).flatten())
+        let passed = self.rest.partition_point(|chunk| chunk.first().is_some_and(&is_before));
+        let first = passed.checked_sub(1).map_or(&self.head[self.popped..], |it| &self.rest[it]);
+        first[first.partition_point(is_before)..].iter().chain(self.rest.range(passed..).flatten())
     }
 
     /// Has [`ChunkedDeque::sweep_chunk`] visit every value that is here now.
@@ -110,12 +140,15 @@ impl<T> ChunkedDeque<T> {
     pub(super) fn sweep_chunk(&mut self, keep: impl FnMut(&T) -> bool) -> usize {
         self.unswept -= 1;
         // From the back, so that the chunk after this one has been swept, and may now fit into it.
-        let index = self.unswept;
+        let (index, len) = (self.unswept, self.len());
+        if index == 0 {
+            self.compact_head();
+        }
         let mut next = self.rest.get_mut(index).map(std::mem::take);
         let chunk = index.checked_sub(1).map_or(&mut self.head, |index| &mut self.rest[index]);
         let before = chunk.len();
         chunk.retain(keep);
-        self.len -= before - chunk.len();
+        let len = len - (before - chunk.len());
         if let Some(next) = next.take_if(|next| chunk.len() + next.len() <= CHUNK) {
             chunk.extend(next);
             self.rest.remove(index);
@@ -124,6 +157,7 @@ impl<T> ChunkedDeque<T> {
         }
         // Only the last chunk can be left empty.
         self.rest.pop_back_if(|last| last.is_empty());
+        self.rest_len = len - (self.head.len() - self.popped);
         before
     }
 }

@@ -17,10 +17,11 @@ const FULL_BATCH: u64 = 256;
 const RECEIVE_STEP: usize = 32;
 
 /// A message that will not run, and is yet to be dropped.
+#[derive(Clone, Copy)]
 pub(super) enum Withdrawn {
     /// Another thread cancelled it, and sent its ticket in this slot.
     Reported(SlotId),
-    /// It lost the race with its handler's drop.
+    /// It lost the race with its handler's drop, or a quit does not keep it.
     Orphaned(Ticket),
 }
 
@@ -62,7 +63,10 @@ impl Queue {
         let (first_serial, mut timed, mut has_moved_horizon) = (*next_serial, 0, false);
         let is_complete = store.receive(node_limit, |ticket, label, date| {
             match label.place() {
-                Place::Command => return commands.push_back((ticket.slot, *next_serial)),
+                Place::Command => {
+                    order.end_ordinary();
+                    return commands.push_back((ticket.slot, *next_serial));
+                }
                 Place::Removal => return predicates.push_back((ticket.slot, *next_serial)),
                 Place::Withdrawal => return withdrawn.push_back(Withdrawn::Reported(ticket.slot)),
                 place => timed += usize::from(place == Place::Timed),
@@ -91,7 +95,7 @@ impl Queue {
         let is_trickle = (2..FULL_BATCH).contains(&(self.next_serial - first_serial));
         self.trickle_streak = if is_trickle { self.trickle_streak.saturating_add(1) } else { 0 };
         if timed > 0 || has_moved_horizon {
-            self.shared.set_horizon(self.order.horizon(), timed);
+            self.set_horizon(self.order.horizon(), timed);
         }
     }
 

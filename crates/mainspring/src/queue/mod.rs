@@ -8,6 +8,7 @@ mod entry;
 mod handlers;
 mod intake;
 mod order;
+mod quit;
 mod sample;
 mod tidy;
 mod wheel;
@@ -20,13 +21,14 @@ use self::handlers::{HandlerCallback, Handlers};
 use self::intake::Withdrawn;
 use self::order::Head;
 use self::order::Order;
-use crate::base::sync::backoff;
+use self::quit::QuitStep;
 use crate::base::{HandlerId, Label, Lane, Place, Time, When};
-use crate::shared::{Quit, Shared};
+use crate::shared::Shared;
 use crate::storage::{Message, SlotId, Store, Ticket};
 
 pub(crate) use entry::Entry;
 pub(crate) use intake::CommandInfo;
+pub(crate) use quit::FEW_MESSAGES;
 
 /// A message that has left the queue.
 pub(crate) struct Dequeued {
@@ -64,6 +66,8 @@ pub(crate) struct Queue {
     /// The date of the next immediate message that has none: a past reading of the clock, no later
     /// than the send of anything still in the inbox.
     last_reading: Time,
+    /// No later than the date of the first timed message. Senders have a copy.
+    horizon: Time,
     /// Entries in `order`: messages, barriers, and removed ones whose entry is yet to be discarded.
     messages: usize,
     barriers: usize,
@@ -73,6 +77,8 @@ pub(crate) struct Queue {
     trim_date: Time,
     removed: RemovedCounts,
     pub(crate) is_quitting: bool,
+    /// How far a quit has got that is being applied in pieces.
+    quit_step: Option<QuitStep>,
     /// Whether long work is done in pieces, because frames or a host may be waiting. The rest of
     /// such work is left to the engine's housekeeping.
     pub(crate) is_sliced: bool,
@@ -86,6 +92,7 @@ impl Queue {
     pub(crate) fn new(shared: Arc<Shared>, store: Store) -> Self {
         Self {
             last_reading: shared.clock.now(),
+            horizon: Time::NEVER,
             shared,
             store,
             handlers: Handlers::default(),
@@ -101,6 +108,7 @@ impl Queue {
             trim_date: Time::NEVER,
             removed: RemovedCounts::default(),
             is_quitting: false,
+            quit_step: None,
             is_sliced: false,
             is_behind: false,
             is_untidy: false,
@@ -125,18 +133,25 @@ impl Queue {
     #[inline(always)]
     pub(crate) fn post(&mut self, when: When) -> (Ticket, Option<Time>, &mut Message) {
         let clock = &self.shared.clock;
-        let (place, own_date) = when.resolve(clock, || clock.is_far(self.order.horizon()));
+        let (place, own_date) = when.resolve(clock, || clock.is_far(self.horizon));
         if place == Place::DatedBack {
             // What was sent before that reading of the clock must not be dated after it.
             self.receive();
         }
         let date = queue_date(place, own_date, &mut self.last_reading);
-        if place == Place::Timed && date < self.order.horizon() {
-            self.shared.set_horizon(date, 0);
+        if place == Place::Timed && date < self.horizon {
+            self.set_horizon(date, 0);
         }
         self.messages += 1;
         let (ticket, message) = self.insert(Label::new(place, when.lane), date);
         (ticket, own_date, message)
+    }
+
+    /// The new horizon accounts for `received` more of the timed messages from the inbox.
+    #[inline]
+    fn set_horizon(&mut self, horizon: Time, received: usize) {
+        self.horizon = horizon;
+        self.shared.set_horizon(horizon, received);
     }
 
     pub(crate) fn post_barrier(&mut self) -> (Ticket, &mut Message) {
@@ -158,14 +173,30 @@ impl Queue {
         (ticket, message)
     }
 
-    /// Moves the next message into `blank`, if nothing in the inbox can precede it and no clock is
-    /// needed to tell.
-    #[inline(always)]
-    pub(crate) fn take_ordinary(&mut self, blank: &mut Dequeued) -> bool {
+    /// Moves the next message that is not urgent into `blank`, if no clock is needed to tell which
+    /// that is. Nothing in the inbox may have asked for a drain.
+    #[inline]
+    pub(crate) fn take_first_ordinary(&mut self, blank: &mut Dequeued) -> bool {
         if !self.commands.is_empty() {
             return false;
         }
-        let Some(slot) = self.order.pop_ordinary() else { return false };
+        self.order.begin_ordinary();
+        let is_taken = self.take_next_ordinary(blank, || true);
+        if self.order.has_urgent() {
+            self.order.end_ordinary();
+        }
+        is_taken
+    }
+
+    /// The same, but quicker: it gives up if anything but ordinary messages has been queued since
+    /// [`Queue::take_first_ordinary`], or if `accept` refuses.
+    #[inline(always)]
+    pub(crate) fn take_next_ordinary(
+        &mut self,
+        blank: &mut Dequeued,
+        accept: impl FnOnce() -> bool,
+    ) -> bool {
+        let Some(slot) = self.order.pop_ordinary(accept) else { return false };
         if let Some(upcoming) = self.order.upcoming() {
             self.store.prefetch(upcoming);
         }
@@ -207,7 +238,7 @@ impl Queue {
         self.order.pop(head);
         if matches!(head, Head::Timed(_)) {
             if self.order.is_sorted() {
-                self.shared.set_horizon(self.order.horizon(), 0);
+                self.set_horizon(self.order.horizon(), 0);
             } else if !self.tidy() {
                 return;
             }
@@ -259,28 +290,6 @@ impl Queue {
         });
         self.add_tombstone();
         Some(Dequeued { message, callback, was_live, slot: ticket.slot })
-    }
-
-    /// Refuses further messages, and removes those that `quit` does not keep.
-    pub(crate) fn quit(&mut self, quit: Quit) -> Vec<Dequeued> {
-        self.is_quitting = true;
-        self.store.inbox().close();
-        self.receive_all();
-        // A send that was accepted has to be run or dropped, so this once the loop waits for it.
-        while self.store.awaits_sender() {
-            backoff();
-            self.receive_all();
-        }
-        let mut doomed: Vec<Entry> = match quit {
-            Quit::DropAll => self.order.untimed().chain(self.order.timed()).copied().collect(),
-            Quit::KeepDueAt(now) => {
-                self.order.timed().filter(|entry| { entry.date } > now).copied().collect()
-            }
-        };
-        doomed.sort_unstable();
-        let tickets: Vec<Ticket> =
-            doomed.iter().filter_map(|entry| self.store.ticket_of(entry.slot)).collect();
-        tickets.into_iter().filter_map(|ticket| self.remove(ticket)).collect()
     }
 
     /// When the next message that no barrier holds is due. While that is not known, the answer is

@@ -26,11 +26,20 @@ pub(crate) enum Head {
     Timed(Lane),
 }
 
-#[derive(Default)]
 pub(super) struct Order {
     front: Vec<Entry>,
     lanes: [LaneOrder; 3],
     barriers: VecDeque<Entry>,
+    /// An *ordinary* entry is synchronous and immediate. If the first is dated before this, nothing
+    /// else goes ahead of it. Whatever might do so resets this to [`Time::MIN`].
+    ordinary_until: Time,
+}
+
+impl Default for Order {
+    fn default() -> Self {
+        let (front, lanes, barriers) = Default::default();
+        Self { front, lanes, barriers, ordinary_until: Time::MIN }
+    }
 }
 
 impl Order {
@@ -44,6 +53,10 @@ impl Order {
     /// The entry is built where it goes, since a copy of a fresh one stalls the processor.
     #[inline(always)]
     pub(super) fn insert(&mut self, label: Label, entry: impl Fn() -> Entry, now: Time) {
+        if label.is_ordinary() {
+            return self.lanes[Lane::Synchronous as usize].immediate.push_back(entry());
+        }
+        self.end_ordinary();
         let lane = &mut self.lanes[label.lane() as usize];
         match label.place() {
             Place::Back | Place::DatedBack => lane.immediate.push_back(entry()),
@@ -58,6 +71,7 @@ impl Order {
 
     /// Inserts an entry that has taken over the date and serial of an earlier one.
     pub(super) fn insert_in_place(&mut self, lane: Lane, entry: Entry, now: Time) {
+        self.end_ordinary();
         if { entry.date } == Time::MIN && lane != Lane::Urgent {
             self.front.insert(self.front.partition_point(|it| *it < entry), entry);
         } else {
@@ -108,19 +122,34 @@ impl Order {
             || unbarred.into_iter().chain(asynchronous).any(|entry| entry.serial < serial)
     }
 
-    /// Takes the candidate if it is an ordinary one: synchronous, immediate, and with nothing but
-    /// timed messages to be compared with.
+    /// Works out which entries [`Order::pop_ordinary`] may take. It does not look at urgent ones.
     #[inline]
-    pub(super) fn pop_ordinary(&mut self) -> Option<SlotId> {
-        let [lane, other, _] = &mut self.lanes;
-        let rivals = self.front.len() | self.barriers.len() | other.immediate.len();
-        let first = lane.immediate.front().filter(|_| rivals == 0)?;
-        let precedes = |timed: Option<&Entry>| timed.is_none_or(|timed| first < timed);
-        if precedes(lane.timed.first()) && precedes(other.timed.first()) {
-            lane.immediate.pop_front().map(|entry| entry.slot)
-        } else {
-            None
-        }
+    pub(super) fn begin_ordinary(&mut self) {
+        let has_rival = !(self.front.is_empty()
+            && self.barriers.is_empty()
+            && self.lane(Lane::Asynchronous).immediate.is_empty());
+        self.ordinary_until = if has_rival { Time::MIN } else { self.horizon() };
+    }
+
+    #[inline]
+    pub(super) fn end_ordinary(&mut self) {
+        self.ordinary_until = Time::MIN;
+    }
+
+    /// Takes the candidate if it is known to be an ordinary one, and `accept` agrees.
+    #[inline(always)]
+    pub(super) fn pop_ordinary(&mut self, accept: impl FnOnce() -> bool) -> Option<SlotId> {
+        let immediate = &mut self.lanes[Lane::Synchronous as usize].immediate;
+        let entry = immediate.pop_front_if(
+            #[inline(always)]
+            |entry| { entry.date } < self.ordinary_until && accept(),
+        );
+        entry.map(|entry| entry.slot)
+    }
+
+    /// The ordinary entries from this serial on.
+    pub(super) fn ordinary_from(&self, serial: u64) -> impl Iterator<Item = &Entry> {
+        self.lane(Lane::Synchronous).immediate.iter_from(move |entry| entry.serial < serial)
     }
 
     /// An ordinary entry whose turn is near.
@@ -181,9 +210,9 @@ impl Order {
     }
 
     /// Has [`Order::tidy`] visit every entry. The order must be tidy.
-    pub(super) fn start_sweep(&mut self, mut discard: impl FnMut(SlotId) -> bool) {
-        self.front.retain(|entry| !discard(entry.slot));
-        self.barriers.retain(|entry| !discard(entry.slot));
+    pub(super) fn start_sweep(&mut self, mut discard: impl FnMut(&Entry) -> bool) {
+        self.front.retain(|entry| !discard(entry));
+        self.barriers.retain(|entry| !discard(entry));
         for lane in &mut self.lanes {
             lane.immediate.start_sweep();
             lane.timed.start_sweep();
@@ -195,11 +224,11 @@ impl Order {
     pub(super) fn tidy(
         &mut self,
         mut budget: usize,
-        mut discard: impl FnMut(SlotId) -> bool,
+        mut discard: impl FnMut(&Entry) -> bool,
     ) -> bool {
         let budget = &mut budget;
         let mut discard_within = |budget: &mut usize, entry: &Entry| {
-            let is_discarded = discard(entry.slot);
+            let is_discarded = discard(entry);
             *budget = budget.saturating_sub(is_discarded.into());
             is_discarded
         };

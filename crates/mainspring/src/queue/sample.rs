@@ -1,10 +1,10 @@
-//! Looking at what is queued, for snapshots and recorders.
+//! What snapshots and recorders need of the queue.
 
 use super::Queue;
 use super::entry::Entry;
-use crate::base::{Origin, Time};
+use crate::base::{CauseInfo, Origin, Time};
 use crate::shared::Command;
-use crate::storage::{Store, Ticket};
+use crate::storage::{SendInfo, Store, Ticket};
 
 impl Queue {
     /// Shows up to `limit` messages of each part: the line, the date, and whether a barrier holds
@@ -44,6 +44,19 @@ impl Queue {
             }
         }
         self.commands.len().saturating_sub(limit)
+    }
+
+    /// Gives `cause` to the ordinary messages from `serial` on that its callback has posted.
+    #[cold]
+    pub(crate) fn redate_posts(&mut self, serial: u64, cause: CauseInfo) {
+        for entry in self.order.ordinary_from(serial) {
+            let noted = self.store.send_info(entry.slot).cause;
+            if (noted.thread, noted.record) == (cause.thread, cause.record)
+                && let Some(ticket) = self.store.ticket_of(entry.slot)
+            {
+                self.store.set_send_info(ticket, SendInfo::new(cause, None));
+            }
+        }
     }
 
     /// Oldest first, each with its line and its date.

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::Queue;
+use super::order::Order;
+use super::{Entry, Queue};
 use crate::base::Time;
-use crate::storage::{SlotId, Store};
 
 /// How long memory has to be spare before it goes back.
 const TRIM_DELAY: Duration = Duration::from_millis(50);
@@ -39,17 +39,36 @@ impl Queue {
             // Each removal pays a part, so a sweep ends even if the loop is not running.
             self.tidy();
         } else if self.tombstones > 2 * (self.messages + self.barriers) + 32 {
-            self.order.start_sweep(discarding(&mut self.store, &mut self.tombstones));
+            self.start_sweep();
             self.tidy();
         }
+    }
+
+    pub(super) fn start_sweep(&mut self) {
+        let (order, discard) = self.discarding();
+        order.start_sweep(discard);
+    }
+
+    /// The order, and a function that frees an entry's slot if that is a tombstone, and says so.
+    fn discarding(&mut self) -> (&mut Order, impl FnMut(&Entry) -> bool) {
+        let Self { order, store, tombstones, withdrawn, quit_step, .. } = self;
+        let discard = |entry: &Entry| {
+            if let Some(dropped) = quit_step.and_then(|step| step.withdraw(store, entry)) {
+                withdrawn.push_back(dropped);
+            }
+            let is_tombstone = *tombstones > 0 && store.discard_if_tombstone(entry.slot);
+            *tombstones -= usize::from(is_tombstone);
+            is_tombstone
+        };
+        (order, discard)
     }
 
     /// Says whether it has finished.
     pub(super) fn tidy(&mut self) -> bool {
         let budget = if self.is_sliced { TIDY_STEP } else { usize::MAX };
-        self.is_untidy =
-            !self.order.tidy(budget, discarding(&mut self.store, &mut self.tombstones));
-        self.shared.set_horizon(self.order.horizon(), 0);
+        let (order, discard) = self.discarding();
+        self.is_untidy = !order.tidy(budget, discard) || self.advance_quit();
+        self.set_horizon(self.order.horizon(), 0);
         if self.is_untidy {
             self.shared.control.ask_for_drain();
         }
@@ -60,9 +79,14 @@ impl Queue {
     /// would have to fault it all in again.
     pub(crate) fn trim_date(&mut self) -> Time {
         self.store.refill_nodes();
-        let has_surplus = self.store.has_surplus();
-        let date = self.trim_date.min(self.last_reading.plus(TRIM_DELAY));
-        self.trim_date = if has_surplus { date } else { Time::NEVER };
+        if !self.store.has_surplus() {
+            self.trim_date = Time::NEVER;
+        } else if self.shared.clock.stage().is_simulated() {
+            // A wait would move the clock, and a test would see that.
+            self.trim_date = Time::MIN;
+        } else {
+            self.trim_date = self.trim_date.min(self.last_reading.plus(TRIM_DELAY));
+        }
         self.trim_date
     }
 
@@ -76,14 +100,5 @@ impl Queue {
             return false;
         }
         true
-    }
-}
-
-/// Frees a slot if it is a tombstone, and says whether it was.
-fn discarding(store: &mut Store, tombstones: &mut usize) -> impl FnMut(SlotId) -> bool {
-    move |slot| {
-        let is_tombstone = *tombstones > 0 && store.discard_if_tombstone(slot);
-        *tombstones -= usize::from(is_tombstone);
-        is_tombstone
     }
 }

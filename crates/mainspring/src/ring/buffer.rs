@@ -165,25 +165,46 @@ impl RingWriter {
     #[inline(always)]
     pub(crate) fn begin(&self, record: &Record) {
         if record.kind == Kind::Barrier {
-            return self.note_barrier(record, true);
+            self.note_barrier(record, true)
+        } else {
+            self.push(record)
         }
-        let level = self.height.replace(self.height.get() + 1);
-        self.ring.stack[level].write(record.id, record, self.number_of(record));
     }
 
     #[inline(always)]
     pub(crate) fn end(&self, record: &Record) {
+        if record.kind == Kind::Barrier { self.end_barrier(record) } else { self.pop(record.end) }
+    }
+
+    /// Begins a record that is not a barrier's.
+    #[inline(always)]
+    pub(crate) fn push(&self, record: &Record) {
+        let level = self.height.replace(self.height.get() + 1);
+        self.ring.stack[level].write(record.id, record, self.number_of(record));
+    }
+
+    /// Ends the innermost record in progress.
+    #[inline(always)]
+    pub(crate) fn pop(&self, end: Time) {
+        self.height.update(|height| height - 1);
+        let begun = &self.ring.stack[self.height.get()];
+        self.append(|cell, version| cell.write_ended(version, begun, end));
+        begun.clear();
+    }
+
+    #[cold]
+    fn end_barrier(&self, barrier: &Record) {
+        self.append(|cell, version| cell.write(version, barrier, self.number_of(barrier)));
+        self.note_barrier(barrier, false);
+    }
+
+    #[inline(always)]
+    fn append(&self, write: impl FnOnce(&SeqLock, u64)) {
         let ring = &*self.ring;
         let (index, written) = (self.next_cell.get(), ring.written.load(Ordering::Relaxed) + 1);
-        ring.ended[index].write(written, record, self.number_of(record));
-        ring.written.store(written, Ordering::Release);
         self.next_cell.set(if index + 1 == ring.ended.len() { 0 } else { index + 1 });
-
-        if record.kind == Kind::Barrier {
-            return self.note_barrier(record, false);
-        }
-        self.height.update(|height| height - 1);
-        ring.stack[self.height.get()].clear();
+        write(&ring.ended[index], written);
+        ring.written.store(written, Ordering::Release);
     }
 }
 

@@ -48,6 +48,24 @@ impl SeqLock {
         self.version.store(version, Release);
     }
 
+    /// Like [`SeqLock::write`], for a record that the same thread wrote to `begun` without its end.
+    #[inline(always)]
+    pub(crate) fn write_ended(&self, version: u64, begun: &Self, end: Time) {
+        self.version.store(VOID, Relaxed);
+        fence(Release);
+        self.origin.set(begun.origin.get());
+        self.identity.store(begun.identity.load(Relaxed), Relaxed);
+        self.context.store(begun.context.load(Relaxed), Relaxed);
+        self.cause_thread.store(begun.cause_thread.load(Relaxed), Relaxed);
+        self.cause_record.store(begun.cause_record.load(Relaxed), Relaxed);
+        let [times @ .., ended] = &self.times;
+        for (cell, time) in times.iter().zip(&begun.times) {
+            cell.store(time.load(Relaxed), Relaxed);
+        }
+        ended.store(end.0, Relaxed);
+        self.version.store(version, Release);
+    }
+
     #[inline]
     pub(crate) fn clear(&self) {
         self.version.store(VOID, Release);

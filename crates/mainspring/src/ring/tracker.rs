@@ -78,13 +78,30 @@ impl Tracker {
         self.writer.end(record);
     }
 
+    /// Like [`Tracker::begin`], with none of the tests that other kinds need.
+    #[inline(always)]
+    pub(crate) fn begin_message(&self, record: &Record) {
+        self.note_edge(record, record.start, false);
+        self.writer.push(record);
+    }
+
+    #[inline(always)]
+    pub(crate) fn end_message(&self, record: &Record) {
+        self.note_edge(record, record.end, false);
+        self.writer.pop(record.end);
+    }
+
     #[inline(always)]
     fn pass_edge(&self, record: &Record, now: Time) {
-        if matches!(record.kind, Kind::Span | Kind::Barrier) {
-            return;
+        if !matches!(record.kind, Kind::Span | Kind::Barrier) {
+            self.note_edge(record, now, is_late_frame(record));
         }
+    }
+
+    #[inline(always)]
+    fn note_edge(&self, record: &Record, now: Time, is_incident: bool) {
         let since = self.last_edge.replace(now);
-        if now >= self.next_reading.get() || is_late_frame(record) {
+        if now >= self.next_reading.get() || is_incident {
             self.take_stock(record, since..now);
         }
     }

@@ -113,6 +113,11 @@ impl Control {
     }
 
     #[inline]
+    pub(crate) fn needs_drain_or_is_stopped(&self) -> bool {
+        self.is_set(DRAIN | STOPPED | FAILED)
+    }
+
+    #[inline]
     pub(crate) fn take_drain_request(&self) -> bool {
         self.take(DRAIN)
     }

@@ -27,13 +27,11 @@ pub(crate) use item::{
     ModeHooks, ObserverState, Slack, SliceTiming, SourceState, TimerState, WatchState,
 };
 pub(crate) use jobs::Jobs;
-pub(crate) use monitor::{Monitor, Schedule};
+pub(crate) use monitor::{MessageRecords, Monitor, Schedule};
 pub(crate) use poller::Poller;
 pub(crate) use registry::Registry;
 pub(crate) use removals::Removals;
 pub(crate) use runs::{InnermostRun, Interruption, Role, Runs, Step, TaskQueue};
 pub(crate) use sinks::RecordSink;
-pub(crate) use tasks::{LocalFuture, Spawned, TaskWaker, Tasks, WakerState};
-#[cfg(feature = "tokio")]
-pub(crate) use tokio_context::TokioContext;
+pub(crate) use tasks::{LocalFuture, Spawned, Tasks, WakerState};
 pub(crate) use waiters::Waiters;

@@ -68,12 +68,6 @@ pub(crate) struct Interruption {
     pub(crate) is_starved: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-struct Callout {
-    origin: Option<Origin>,
-    role: Role,
-}
-
 #[derive(Clone, Copy)]
 pub(crate) struct InnermostRun {
     pub(crate) mode: ModeId,
@@ -95,7 +89,9 @@ pub(crate) struct Runs {
     pub(crate) next_source: Cell<Option<(i64, u64)>>,
     /// How many urgent messages and tasks batches have served since the last ordinary one.
     pub(crate) urgent_streak: Cell<u32>,
-    callout: Cell<Callout>,
+    /// Of the user code that the thread is in.
+    origin: Cell<Option<Origin>>,
+    role: Cell<Role>,
     /// Lists that steps have finished with, so that a pass allocates nothing.
     spare_lists: RefCell<Vec<Vec<ItemKey>>>,
 }
@@ -110,7 +106,8 @@ impl Runs {
             next_idle_handler: Cell::new(None),
             next_source: Cell::new(None),
             urgent_streak: Cell::new(0),
-            callout: Cell::default(),
+            origin: Cell::default(),
+            role: Cell::default(),
             spare_lists: RefCell::default(),
         }
     }
@@ -126,7 +123,7 @@ impl Runs {
     }
 
     pub(crate) fn current_origin(&self) -> Option<Origin> {
-        self.callout.get().origin
+        self.origin.get()
     }
 
     /// Whether an idle pass is owed, or is unfinished.
@@ -141,7 +138,7 @@ impl Runs {
 
     #[inline]
     pub(crate) fn role(&self) -> Role {
-        self.callout.get().role
+        self.role.get()
     }
 
     /// Runs a callback, which [`Runs::current_origin`] meanwhile attributes to `origin`.
@@ -152,9 +149,18 @@ impl Runs {
         role: Role,
         code: impl FnOnce() -> R,
     ) -> R {
-        let outer = self.callout.replace(Callout { origin, role });
-        scopeguard::defer! { self.callout.set(outer) }
+        let outer = (self.origin.replace(origin), self.role.replace(role));
+        scopeguard::defer! {
+            self.origin.set(outer.0);
+            self.role.set(outer.1);
+        }
         code()
+    }
+
+    /// Inside [`Runs::enter`], goes on to another callback of the same role.
+    #[inline(always)]
+    pub(crate) fn set_origin(&self, origin: Origin) {
+        self.origin.set(Some(origin));
     }
 
     /// Runs user code at a point where the loop must not be run.

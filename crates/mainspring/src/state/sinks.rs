@@ -61,7 +61,6 @@ impl Sinks {
         self.writers.borrow().is_empty() && !self.has_others.get()
     }
 
-    #[inline(always)]
     pub(crate) fn begin(&self, record: &Record) {
         self.writers.borrow().iter().for_each(|(_, writer)| writer.begin(record));
         if self.has_others.get() {
@@ -70,7 +69,6 @@ impl Sinks {
         }
     }
 
-    #[inline(always)]
     pub(crate) fn end(&self, record: &Record) {
         for (_, writer) in self.writers.borrow().iter().filter(|(id, _)| id.knows(record)) {
             writer.end(record);
@@ -78,6 +76,25 @@ impl Sinks {
         if self.has_others.get() {
             self.call_others(|id| id.knows(record), |sink| sink.end(record));
         }
+    }
+
+    /// Like [`Sinks::begin`], but quicker for a lone recorder.
+    #[inline(always)]
+    pub(crate) fn begin_message(&self, record: &Record) {
+        if let ([(_, only)], false) = (&self.writers.borrow()[..], self.has_others.get()) {
+            return only.begin_message(record);
+        }
+        self.begin(record);
+    }
+
+    #[inline(always)]
+    pub(crate) fn end_message(&self, record: &Record) {
+        if let ([(id, only)], false) = (&self.writers.borrow()[..], self.has_others.get())
+            && id.0 < record.id
+        {
+            return only.end_message(record);
+        }
+        self.end(record);
     }
 
     pub(crate) fn note_sleep(&self, now: Time, is_asleep: bool) {

@@ -31,6 +31,11 @@ pub(crate) struct TokioContext {
     refill: RefCell<Option<RestoreOnPending>>,
     has_asked_for_refill: Cell<bool>,
     defers_wakes: Cell<bool>,
+    /// Whether a budget has ever run out. Until then the polls of one scope share theirs, since a
+    /// refill is a fifth of a poll, and many programs have no use for it.
+    is_budget_used: Cell<bool>,
+    /// Whether the current scope has budgets.
+    is_limited: Cell<bool>,
     probe: Arc<Probe>,
 }
 
@@ -50,38 +55,48 @@ impl TokioContext {
     }
 
     /// Runs `polls`, and then restores the budget of whoever runs the loop.
+    ///
+    /// A deferred wake may be that of a combinator's inner waker, which the loop cannot make up for.
+    /// So where wakes are deferred, the budget is unlimited unless `must_yield`.
     #[inline(always)]
-    pub(crate) fn scope(mut polls: impl FnMut()) {
+    pub(crate) fn scope(&self, must_yield: bool, mut polls: impl FnMut()) {
         let polls = poll_fn(|_| {
+            self.is_limited.set(must_yield || !self.defers_wakes.get());
+            if self.is_limited.get() {
+                self.refill_budget();
+            }
             polls();
             Poll::Ready(())
         });
         _ = pin!(unconstrained(polls)).poll(&mut Context::from_waker(Waker::noop()));
     }
 
-    /// Polls a task with a fresh budget, inside [`TokioContext::scope`].
-    ///
-    /// A deferred wake may be that of a combinator's inner waker, which the loop cannot make up for.
-    /// So where wakes are deferred, the budget is unlimited unless `must_yield`.
+    /// Polls a task inside [`TokioContext::scope`], and leaves a budget for the next.
     #[inline(always)]
     pub(crate) fn poll(
         &self,
         future: Pin<&mut dyn Future<Output = ()>>,
         context: &mut Context<'_>,
-        must_yield: impl FnOnce() -> bool,
     ) -> Poll<()> {
-        let defers_wakes = self.defers_wakes.get();
-        if !defers_wakes || must_yield() {
-            self.refill_budget();
-        }
         let poll = future.poll(context);
-        if defers_wakes && poll.is_pending() && (!has_budget_remaining() || self.probe.defer()) {
-            context.waker().wake_by_ref();
+        if self.is_budget_used.get() || self.defers_wakes.get() || !has_budget_remaining() {
+            self.finish_poll(poll, context.waker());
         }
         poll
     }
 
-    #[inline(always)]
+    #[inline(never)]
+    fn finish_poll(&self, poll: Poll<()>, waker: &Waker) {
+        let is_spent = !has_budget_remaining();
+        if self.defers_wakes.get() && poll.is_pending() && (is_spent || self.probe.defer()) {
+            waker.wake_by_ref();
+        }
+        self.is_budget_used.update(|is_used| is_used || is_spent);
+        if self.is_limited.get() {
+            self.refill_budget();
+        }
+    }
+
     fn refill_budget(&self) {
         let refill = &mut *self.refill.borrow_mut();
         if refill.is_none() && !self.has_asked_for_refill.replace(true) {

@@ -8,7 +8,8 @@
 //! keeps them by itself, in whatever order it is called.
 //!
 //! 1. A slot is free, leased or held, and only the store moves it from one to the next. A slot is
-//!    in at most one lease. A free or newly leased slot has an empty message and no label.
+//!    in at most one lease. A free or newly leased slot has an empty message and no label. The
+//!    slots of the store's own lease count as held from the start, and are not emptied until filled.
 //! 2. The message of a leased slot belongs to whoever took the slot from the lease, until that
 //!    thread stores the label with `Release`. The store holds the slot once it has seen the label.
 //!    A replaceable label has to be won by compare-and-swap: the store clears its flag, or a sender

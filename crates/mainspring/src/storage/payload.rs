@@ -90,6 +90,12 @@ impl Payload {
         self.vtable.is_none()
     }
 
+    /// Empties it without dropping the value.
+    #[inline]
+    pub(super) fn forget(&mut self) {
+        self.vtable = None;
+    }
+
     #[inline]
     pub(crate) fn call(&mut self, context: &mut Context<'_>) {
         if let Some(vtable) = self.vtable.take() {

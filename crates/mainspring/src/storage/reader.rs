@@ -9,6 +9,8 @@ use crate::base::{Label, Place, Time};
 
 /// How many nodes are kept for reuse: enough for 6,144 messages in flight.
 const KEPT_NODES: usize = 96;
+/// How many nodes one refill loads at most, so that it stays short after a burst.
+const REFILL_STEP: usize = 128;
 
 /// A node that has entered the tail and is not finished.
 struct OpenNode {
@@ -81,7 +83,7 @@ impl Reader {
         node_limit: usize,
         mut deliver: impl FnMut(&Arc<Segment>, usize, Label, Option<Time>),
     ) -> bool {
-        self.note_claims(self.inbox.tail.load(Ordering::Acquire));
+        self.note_claims(self.inbox.tail.load(Ordering::Acquire), node_limit);
         let visited = self.open.len().min(node_limit);
         let is_complete = visited == self.open.len();
         self.has_gap = !is_complete;
@@ -108,12 +110,13 @@ impl Reader {
         is_complete
     }
 
-    /// Marks every slot claimed between `seen` and `tail` as unreceived.
-    fn note_claims(&mut self, tail: usize) {
+    /// Marks every slot claimed between `seen` and `tail` as unreceived. It stops early once more
+    /// than `node_limit` nodes are open.
+    fn note_claims(&mut self, tail: usize, node_limit: usize) {
         if tail & ADDRESS == 0 {
             return;
         }
-        loop {
+        while self.open.len() <= node_limit {
             let last = self.open.last_mut().expect("the node of `seen` is open");
             // SAFETY: by rule 4 an open node lives until this reader lets go of it.
             let node = unsafe { &*last.node };
@@ -147,9 +150,9 @@ impl Reader {
         if !self.empty_nodes.is_empty()
             && let Some(mut locked) = self.inbox.locked.try_lock()
         {
-            while let Some(node) = self.empty_nodes.last_mut()
-                && let Some(lease) = lease()
-            {
+            for _ in 0..REFILL_STEP {
+                let Some(node) = self.empty_nodes.last_mut() else { break };
+                let Some(lease) = lease() else { break };
                 node.load(lease);
                 locked.loaded_nodes.extend(self.empty_nodes.pop());
             }
@@ -200,7 +203,7 @@ impl Reader {
         let locked = self.inbox.locked.lock();
         let tail = self.inbox.tail.swap(CLOSED, Ordering::AcqRel);
         drop(locked);
-        self.note_claims(tail);
+        self.note_claims(tail, usize::MAX);
     }
 }
 

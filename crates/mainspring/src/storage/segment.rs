@@ -124,7 +124,7 @@ impl Slot {
         unsafe {
             let message = self.message();
             std::ptr::copy_nonoverlapping(message, blank, 1);
-            (&raw mut (*message).payload).write(Payload::EMPTY);
+            (*message).payload.forget();
         }
     }
 

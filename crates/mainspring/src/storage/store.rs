@@ -22,43 +22,43 @@ const KEPT_SEGMENTS: usize = 96;
 /// How many segments one [`Store::trim`] frees at most, so that it stays short.
 const TRIM_STEP: usize = 256;
 
-/// A segment and, as masks, the state of its slots. Those in no mask are leased.
+/// A segment and, as masks, the state of its slots. Those in no mask are leased or used up.
 struct SegmentState {
     segment: Arc<Segment>,
     free: u64,
+    /// It includes the store's own lease, whose slots have no label until they are filled.
     held: u64,
     /// Emptied, but still named by an entry of a queue.
     tombstones: u64,
-    /// Out of versions. They are never used again, so that no old ticket can match.
-    retired: u64,
     free_count: u8,
 }
 
 impl SegmentState {
-    /// Says whether all its slots are now free, and whether it has just become worth a lease.
+    /// Says whether the segment has just become worth a lease, or wholly free.
     #[inline(always)]
-    fn add_free(&mut self, slots: u64, count: u8) -> (bool, bool) {
-        let was_leasable = self.free_count >= SLOTS_WORTH_A_LEASE;
-        self.free |= slots;
-        self.free_count += count;
-        (self.free == ALL_SLOTS, !was_leasable && self.free_count >= SLOTS_WORTH_A_LEASE)
+    fn free(&mut self, id: SlotId, version: u32) -> bool {
+        // A slot that is out of versions is never used again, so that no old ticket can match.
+        if version >= LAST_VERSION {
+            return false;
+        }
+        self.free |= id.bit();
+        self.free_count += 1;
+        self.free_count == SLOTS_WORTH_A_LEASE || self.free == ALL_SLOTS
     }
 
-    /// Ends a held slot's message, and moves its message into `blank`. Returns its label, and
-    /// whether it was still pending: another thread may have withdrawn it.
+    /// Ends a held slot's message, and moves its message into `blank`. Returns its label, its
+    /// version, and whether it was still pending: another thread may have withdrawn it.
     #[inline(always)]
-    fn empty(&mut self, id: SlotId, blank: &mut Message) -> (Label, bool) {
+    fn empty(&mut self, id: SlotId, blank: &mut Message) -> (Label, u32, bool) {
         assert!(self.held & id.bit() != 0, "only a held slot is emptied");
-        self.held &= !id.bit();
         let slot = &self.segment.slots[id.offset()];
+        let label = slot.take_label().expect("only a filled slot is emptied");
+        self.held ^= id.bit();
         let version = slot.version_in_use();
         let was_pending = slot.try_end(version);
-        if version >= LAST_VERSION {
-            self.retired |= id.bit();
-        }
         // SAFETY: the slot was held until this call.
         unsafe { slot.move_message(blank) };
-        (slot.take_label().expect("a held slot has a label"), was_pending)
+        (label, version, was_pending)
     }
 }
 
@@ -89,7 +89,6 @@ impl Segments {
             free: 0,
             held: 0,
             tombstones: 0,
-            retired: 0,
             free_count: 0,
         };
         self.by_index[index].get_or_insert_with(new)
@@ -102,27 +101,31 @@ impl Segments {
         Some(Lease { segment: state.segment.clone(), slots: std::mem::take(&mut state.free) })
     }
 
-    /// Frees a slot that has just stopped being held or a tombstone.
-    #[inline(always)]
-    fn free(&mut self, slot: SlotId) {
-        let state = self.of(slot);
-        if state.retired & slot.bit() != 0 {
-            return;
-        }
-        let (is_unused, became_leasable) = state.add_free(slot.bit(), 1);
-        self.note_freed(slot.segment(), is_unused, became_leasable);
+    /// A lease for the store itself.
+    #[cold]
+    fn own_lease(&mut self, inbox: &Inbox) -> Lease {
+        let lease = self.lease().unwrap_or_else(|| {
+            let segment = Segment::new();
+            inbox.locked.lock().register(segment)
+        });
+        self.adopt(&lease.segment).held |= lease.slots;
+        lease
     }
 
     fn give_back(&mut self, lease: Lease) {
-        let count = lease.slots.count_ones() as u8;
-        let (is_unused, became_leasable) = self.adopt(&lease.segment).add_free(lease.slots, count);
-        self.note_freed(lease.segment.index(), is_unused, became_leasable);
+        let (state, count) = (self.adopt(&lease.segment), lease.slots.count_ones() as u8);
+        state.free |= lease.slots;
+        state.free_count += count;
+        self.note_freed(lease.segment.index(), count);
     }
 
-    #[inline(always)]
-    fn note_freed(&mut self, index: usize, is_unused: bool, became_leasable: bool) {
-        self.unused += usize::from(is_unused);
-        if became_leasable {
+    /// Lists a segment by what it is now that `count` more of its slots are free.
+    #[cold]
+    fn note_freed(&mut self, index: usize, count: u8) {
+        let state = self.by_index[index].as_ref().expect("it has just freed a slot");
+        self.unused += usize::from(state.free == ALL_SLOTS);
+        if state.free_count >= SLOTS_WORTH_A_LEASE && state.free_count - count < SLOTS_WORTH_A_LEASE
+        {
             self.leasable.push(index);
         }
     }
@@ -132,7 +135,7 @@ impl Segments {
 pub(crate) struct Store {
     segments: Segments,
     /// The slots for local posts.
-    lease: Option<Lease>,
+    lease: Lease,
     reader: Reader,
     /// For rule 3.
     not_send: PhantomData<*mut ()>,
@@ -140,12 +143,9 @@ pub(crate) struct Store {
 
 impl Store {
     pub(crate) fn new() -> Self {
-        Self {
-            segments: Segments::default(),
-            lease: None,
-            reader: Reader::new(),
-            not_send: PhantomData,
-        }
+        let (mut segments, reader) = (Segments::default(), Reader::new());
+        let lease = segments.own_lease(reader.inbox());
+        Self { segments, lease, reader, not_send: PhantomData }
     }
 
     #[inline]
@@ -165,28 +165,17 @@ impl Store {
     /// Holds a slot for a message from this thread, and returns its blank message to be written.
     #[inline(always)]
     pub(crate) fn put(&mut self, label: Label) -> (Ticket, &mut Message) {
-        let lease = match &mut self.lease {
-            Some(lease) if lease.slots != 0 => lease,
-            spent => spent.insert(Self::next_lease(&mut self.segments, self.reader.inbox())),
-        };
+        if self.lease.slots == 0 {
+            self.lease = self.segments.own_lease(self.reader.inbox());
+        }
+        let lease = &mut self.lease;
         let offset = lease.slots.trailing_zeros() as usize % SLOTS;
         lease.slots &= lease.slots - 1;
         let ticket = lease.segment.next_ticket(offset);
         let slot = &lease.segment.slots[offset];
         slot.publish(ticket, label);
-        self.segments.of(ticket.slot).held |= ticket.slot.bit();
         // SAFETY: the slot is held, and the store stays borrowed for as long as its message.
         (ticket, unsafe { &mut *slot.message() })
-    }
-
-    #[cold]
-    fn next_lease(segments: &mut Segments, inbox: &Inbox) -> Lease {
-        segments.lease().unwrap_or_else(|| {
-            let segment = Segment::new();
-            let lease = inbox.locked.lock().register(segment);
-            segments.adopt(&lease.segment);
-            lease
-        })
     }
 
     /// Whether [`Store::receive`] may find something.
@@ -224,9 +213,12 @@ impl Store {
     /// Frees a held slot. See [`SegmentState::empty`] for the rest.
     #[inline(always)]
     pub(crate) fn take(&mut self, id: SlotId, blank: &mut Message) -> (Label, bool) {
-        let emptied = self.segments.of(id).empty(id, blank);
-        self.segments.free(id);
-        emptied
+        let state = self.segments.of(id);
+        let (label, version, was_pending) = state.empty(id, blank);
+        if state.free(id, version) {
+            self.segments.note_freed(id.segment(), 1);
+        }
+        (label, was_pending)
     }
 
     /// The slot of the ticket's message, if that is still here, pending or withdrawn.
@@ -234,7 +226,7 @@ impl Store {
     fn held_slot(&self, ticket: Ticket) -> Option<&Slot> {
         let state = self.segments.by_index.get(ticket.slot.segment())?.as_ref()?;
         let slot = state.segment.slot_of(ticket).filter(|_| state.held & ticket.slot.bit() != 0)?;
-        (slot.version().wrapping_sub(ticket.version) <= 1).then_some(slot)
+        (slot.version().wrapping_sub(ticket.version) <= 1 && slot.label().is_some()).then_some(slot)
     }
 
     pub(crate) fn holds(&self, ticket: Ticket) -> bool {
@@ -266,7 +258,8 @@ impl Store {
         self.held_slot(ticket)?;
         let state = self.segments.of(ticket.slot);
         state.tombstones |= ticket.slot.bit();
-        Some(state.empty(ticket.slot, blank))
+        let (label, _, was_pending) = state.empty(ticket.slot, blank);
+        Some((label, was_pending))
     }
 
     /// Frees the slot if it is a tombstone, and says whether it was.
@@ -276,9 +269,17 @@ impl Store {
         let is_tombstone = state.tombstones & id.bit() != 0;
         if is_tombstone {
             state.tombstones &= !id.bit();
-            self.segments.free(id);
+            if state.free(id, state.segment.slots[id.offset()].version_in_use()) {
+                self.segments.note_freed(id.segment(), 1);
+            }
         }
         is_tombstone
+    }
+
+    /// Makes sure that a queued slot's message never runs. Returns its ticket if it was pending.
+    pub(crate) fn withdraw(&mut self, id: SlotId) -> Option<Ticket> {
+        let ticket = self.ticket_of(id)?;
+        self.segments.of(id).segment.slots[id.offset()].try_end(ticket.version).then_some(ticket)
     }
 
     /// The message of the ticket's message, if that is pending.
@@ -288,14 +289,14 @@ impl Store {
         Some(unsafe { &mut *slot.message() })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn set_send_info(&mut self, ticket: Ticket, send_info: SendInfo) {
         let segment = &self.segments.of(ticket.slot).segment;
         segment.send_infos.write(ticket.slot.offset(), ticket.version, send_info);
     }
 
     /// The info of the slot's message, or of its last one until the slot is leased again.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn send_info(&mut self, id: SlotId) -> SendInfo {
         let segment = &self.segments.of(id).segment;
         segment.send_infos.read(id.offset(), segment.slots[id.offset()].version_in_use())
@@ -358,6 +359,9 @@ impl Drop for Store {
         while self.awaits_sender() {
             backoff();
             self.receive(usize::MAX, |_, _, _| {});
+        }
+        if self.lease.slots != 0 {
+            self.segments.adopt(&self.lease.segment).held &= !self.lease.slots;
         }
         // Gathered first, so that one destructor's panic does not leak the other messages.
         let mut messages = Vec::new();

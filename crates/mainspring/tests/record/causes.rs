@@ -3,7 +3,7 @@
 use std::thread;
 
 use mainspring::record::Kind;
-use mainspring::{Hz, Signal, task};
+use mainspring::{Hz, RunLoop, Signal, task};
 
 use crate::support::*;
 use crate::{all_of, the};
@@ -104,5 +104,34 @@ fn what_was_sent_while_nothing_recorded_has_no_cause_even_in_a_slot_that_had_one
     let messages = all_of(&recorder, Kind::Message);
     assert_eq!(messages.len(), 1000);
     assert!(messages.iter().all(|message| message.cause().is_none() && message.due().is_none()));
+    Ok(())
+}
+
+#[test]
+fn a_post_at_the_end_of_a_long_message_has_not_waited_for_it() -> TestResult {
+    const LINKS: u32 = 2000;
+    fn link(main: &RunLoop<()>, number: u32) {
+        let posted = main.post(move |(), main| {
+            // The messages between these are as short as can be, so the long ones are a surprise.
+            if number % 100 == 99 {
+                thread::sleep(ms(1));
+            }
+            if number < LINKS {
+                link(main, number + 1);
+            }
+        });
+        posted.unwrap();
+    }
+    let main = real();
+    let recorder = main.record(4096)?;
+    link(&main, 0);
+    main.run_in(&mut (), DEFAULT)?;
+
+    let messages = all_of(&recorder, Kind::Message);
+    for number in (99..LINKS as usize).step_by(100) {
+        let (long, cause) = (messages[number], messages[number + 1].cause().unwrap());
+        assert_eq!(cause.record(), Some(long.id()));
+        assert!((long.start() + ms(1)..=long.end().unwrap()).contains(&cause.time()));
+    }
     Ok(())
 }

@@ -22,6 +22,7 @@ mod descriptors;
 mod failing;
 mod floods;
 mod handles;
+mod large_quits;
 mod latest;
 mod loop_thread;
 mod messages;

@@ -153,3 +153,11 @@ fn simulated_memory_spends_the_stages_budget() {
     sim.clock.set_memory(64 << 20);
     assert_eq!(hold.poll(std::task::Waker::noop()), HoldState::Released(Release::MemoryBudget));
 }
+
+#[test]
+fn giving_back_a_bursts_memory_takes_no_simulated_time() {
+    let (main, mut sim) = simulated();
+    (0..20_000).for_each(|_| _ = main.post(|_, _| {}).unwrap());
+    sim.run(&main);
+    assert_eq!(sim.log(), ["0 EndlessSleep"]);
+}

@@ -1,5 +1,6 @@
 //! Tasks: their results, their turns among messages, and their modes.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::task::Poll;
 
@@ -318,4 +319,40 @@ fn a_poll_knows_the_line_that_spawned_its_task() -> TestResult {
     main.run_in(&mut sim, DEFAULT)?;
     assert_eq!(poll_once(&mut task).map(Result::unwrap), Poll::Ready(line));
     Ok(())
+}
+
+#[test]
+fn woken_tasks_keep_their_order_whichever_of_them_are_cancelled_or_made_urgent() -> TestResult {
+    let (main, mut sim) = simulated();
+    for seed in 0..200 {
+        let (mut rng, polled) = (fastrand::Rng::with_seed(seed), Rc::new(RefCell::new(Vec::new())));
+        let (mut ordinary, mut urgent) = (Vec::new(), Vec::new());
+        for number in 0..20 {
+            let polled = polled.clone();
+            ordinary.push((number, main.spawn(async move { polled.borrow_mut().push(number) })));
+            let index = rng.usize(..ordinary.len());
+            match rng.u32(..5) {
+                0 => drop(ordinary.remove(index)),
+                1 => urgent.push(ordinary.remove(index)),
+                2 if !urgent.is_empty() => drop(urgent.remove(rng.usize(..urgent.len()))),
+                _ => {}
+            }
+            urgent = urgent.into_iter().map(|(number, task)| (number, task.urgent())).collect();
+        }
+        main.run_in(&mut sim, DEFAULT)?;
+        let expected: Vec<_> = urgent.iter().chain(&ordinary).map(|&(number, _)| number).collect();
+        assert_eq!(*polled.borrow(), expected, "seed {seed}");
+    }
+    Ok(())
+}
+
+#[test]
+fn dropping_a_loop_with_many_woken_tasks_does_not_overflow_the_stack() {
+    let (main, alive) = (simulated().0, Rc::new(()));
+    for _ in 0..100_000 {
+        let alive = alive.clone();
+        main.spawn(async move { drop(alive) }).detach();
+    }
+    drop(main);
+    assert_eq!(Rc::strong_count(&alive), 1);
 }

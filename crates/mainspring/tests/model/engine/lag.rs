@@ -21,7 +21,7 @@ struct Behind {
     predicate: bool,
     /// A removed message, which takes up room in its handler until it is dropped.
     room: bool,
-    /// A quit, whose dropped messages another thread can still cancel.
+    /// A quit, whose messages another thread can still cancel.
     quit: bool,
 }
 
@@ -52,7 +52,7 @@ impl Lag {
             (Request::CancelTicket { .. } | Request::SendLatest { .. }, Thread::Other) => {
                 behind.room = true;
             }
-            (Request::Quit | Request::QuitSafely, Thread::Other) => behind.quit = true,
+            (Request::Quit | Request::QuitSafely, _) => (behind.quit, behind.room) = (true, true),
             _ => {}
         }
         self.0.set(behind);

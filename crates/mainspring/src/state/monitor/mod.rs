@@ -1,10 +1,13 @@
 //! Telling recorders, hooks and watchdogs what the loop does. With none, nothing here runs.
 
+mod messages;
+
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex, Weak};
 
+pub(crate) use self::messages::MessageRecords;
 use super::details::Details;
 use super::gap::Gap;
 use super::runs::Runs;
@@ -60,6 +63,8 @@ pub(crate) struct Monitor {
     /// When the last message ended, for as long as the loop has done nothing since but take the next.
     /// It saves one of the two readings of the clock that each message would need.
     last_end: Cell<Option<Time>>,
+    /// The id and start of the last message that was expected to take no time to speak of.
+    brief_message: Cell<(u64, Time)>,
     /// How many records are in progress.
     nesting: Cell<u8>,
     pub(crate) details: Details,
@@ -81,6 +86,7 @@ impl Monitor {
             thread: Cell::new(0),
             stopwatch: Stopwatch::default(),
             last_end: Cell::new(None),
+            brief_message: Cell::new((u64::MAX, Time::NEVER)),
             nesting: Cell::new(0),
             details: Details::default(),
             gap: Gap::default(),
@@ -145,6 +151,12 @@ impl Monitor {
             monitor.acting_on.get().unwrap_or_else(|| monitor.cause_at(monitor.rough_now()))
         }
         if self.is_on() { recorded(self) } else { CauseInfo::NONE }
+    }
+
+    /// The same, written in place, since a copy of a fresh cause stalls the processor.
+    #[inline(always)]
+    pub(crate) fn note_cause(&self, place: &Cell<CauseInfo>) {
+        if self.is_on() { place.set(self.cause()) } else { place.set(CauseInfo::NONE) }
     }
 
     #[inline]
@@ -235,7 +247,7 @@ impl Monitor {
             }
             self.nesting.set(record.nesting);
             self.details.finish(record);
-            self.last_end.set((record.kind == Kind::Message).then_some(record.end));
+            self.forget_time();
             if was_in_gap {
                 self.gap.open(record.end);
             }
@@ -287,11 +299,23 @@ impl Monitor {
         runs: &Runs,
         origin: Origin,
         mode: Mode,
+        schedule: Schedule,
+        start: Time,
+    ) -> Record {
+        Record { id: self.next_id(), ..self.unnumbered_record(runs, origin, mode, schedule, start) }
+    }
+
+    #[inline]
+    fn unnumbered_record(
+        &self,
+        runs: &Runs,
+        origin: Origin,
+        mode: Mode,
         Schedule { kind, cause, due, deadline, is_urgent, detail }: Schedule,
         start: Time,
     ) -> Record {
         Record {
-            id: self.next_id(),
+            id: 0,
             kind,
             origin,
             mode,

@@ -1,0 +1,115 @@
+//! The records of messages that follow each other directly.
+//!
+//! A message can take less time than its record. So the fields that such messages share are set
+//! once, and the end of each is the start of the next.
+//!
+//! Finding the time of a post is a fifth of the rest. So a message that follows a very short one
+//! from the same line is expected to be as short, and its ordinary posts are dated at its start.
+//! If it is not, they are dated again at its end, since it is not known to have kept them waiting.
+
+use super::{Monitor, Schedule};
+use crate::base::{CauseInfo, Origin, Time, replace_running_record, running_record};
+use crate::ring::{Detail, Kind, Record, Via};
+use crate::state::runs::Runs;
+use crate::storage::SendInfo;
+
+/// Two steps of the stopwatch.
+const BRIEF_NANOS: u64 = 2000;
+
+/// No user code but hooks may run between its messages. Dropping it ends a record that a panic has left
+/// in progress.
+pub(crate) struct MessageRecords<'a> {
+    monitor: &'a Monitor,
+    runs: &'a Runs,
+    /// Of the message in progress, or else of the last.
+    record: Record,
+    outer_record: u64,
+    was_in_gap: bool,
+}
+
+impl Monitor {
+    /// The cause of an ordinary post, if the thread is in a message that is expected to be short.
+    #[inline(always)]
+    pub(crate) fn cause_in_brief_message(&self) -> Option<CauseInfo> {
+        let (id, start) = self.brief_message.get();
+        Some(self.cause_at(start)).filter(|cause| cause.record == id)
+    }
+
+    #[inline]
+    pub(crate) fn message_records<'a>(
+        &'a self,
+        runs: &'a Runs,
+        is_urgent: bool,
+    ) -> MessageRecords<'a> {
+        let run = runs.innermost.get().expect("messages are dispatched by runs");
+        let start = self.last_end.take().unwrap_or_else(|| self.rough_now());
+        let was_in_gap = self.close_gap(runs, start);
+        self.last_end.set(Some(start));
+        let schedule = Schedule { is_urgent, ..Schedule::undated(Kind::Message, CauseInfo::NONE) };
+        let record = self.unnumbered_record(runs, run.origin, run.name, schedule, start);
+        let record = Record { start: Time::MIN, end: start, ..record };
+        MessageRecords { monitor: self, runs, record, outer_record: running_record(), was_in_gap }
+    }
+}
+
+impl MessageRecords<'_> {
+    #[inline(always)]
+    pub(crate) fn begin(&mut self, origin: Origin, via: Option<Via>, sent: SendInfo) {
+        let mut start = self.monitor.last_end.take().unwrap_or_else(|| self.note_gap());
+        let (monitor, record, mut due) = (self.monitor, &mut self.record, sent.due);
+        if start < due && due != Time::NEVER {
+            start = monitor.stopwatch.read_exactly(&monitor.shared.clock);
+            due = due.min(start);
+        }
+        let id = monitor.next_id();
+        if record.start == start
+            && std::ptr::eq(record.origin, origin)
+            && monitor.stopwatch.is_rough()
+        {
+            monitor.brief_message.set((id, start));
+        }
+        (record.id, record.origin, record.cause) = (id, origin, sent.cause);
+        (record.due, record.start, record.end) = (due, start, Time::NEVER);
+        record.detail = Detail { label: None, via };
+        monitor.sinks.begin_message(record);
+        monitor.nesting.set(record.nesting + 1);
+        replace_running_record(record.id);
+    }
+
+    /// A hook has taken time since the last message. Returns the time now.
+    #[cold]
+    fn note_gap(&self) -> Time {
+        let now = self.monitor.rough_now();
+        self.monitor.gap.open(self.record.end);
+        self.monitor.close_gap(self.runs, now);
+        now
+    }
+
+    /// Returns the new cause of the message's ordinary posts, if they have to be dated again.
+    #[inline(always)]
+    pub(crate) fn end(&mut self) -> Option<CauseInfo> {
+        let (monitor, record) = (self.monitor, &mut self.record);
+        replace_running_record(self.outer_record);
+        record.end = monitor.rough_now();
+        monitor.nesting.set(record.nesting);
+        monitor.details.finish(record);
+        monitor.last_end.set(Some(record.end));
+        monitor.sinks.end_message(record);
+        let is_misjudged = record.end.0.wrapping_sub(record.start.0) > BRIEF_NANOS
+            && monitor.brief_message.get().0 == record.id;
+        is_misjudged.then(|| CauseInfo { record: record.id, ..monitor.cause_at(record.end) })
+    }
+}
+
+impl Drop for MessageRecords<'_> {
+    fn drop(&mut self) {
+        if running_record() == self.record.id && self.record.end == Time::NEVER {
+            self.end();
+        }
+        if self.was_in_gap {
+            // A hook's panic can leave the record without an end.
+            let Record { start, end, .. } = self.record;
+            self.monitor.gap.open(if end == Time::NEVER { start } else { end });
+        }
+    }
+}

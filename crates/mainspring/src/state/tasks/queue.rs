@@ -1,0 +1,62 @@
+//! A queue of woken tasks. It is linked through them, so that any can leave in constant time.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use super::TaskMap;
+use super::spawned::Spawned;
+use crate::base::TaskKey;
+
+#[derive(Default)]
+pub(super) struct WokenQueue {
+    first: Cell<Option<Rc<Spawned>>>,
+    /// It means nothing while the queue is empty.
+    last: Cell<TaskKey>,
+}
+
+impl WokenQueue {
+    #[inline]
+    pub(super) fn first(&self) -> Option<Rc<Spawned>> {
+        let first = self.first.take();
+        self.first.set(first.clone());
+        first
+    }
+
+    #[inline(always)]
+    pub(super) fn push(&self, all: &TaskMap, key: TaskKey, task: &Rc<Spawned>) {
+        let last = self.last.replace(key);
+        let first = self.first.take();
+        if first.is_some() {
+            task.previous.set(last);
+            all[last].next.set(Some(task.clone()));
+        }
+        self.first.set(first.or_else(|| Some(task.clone())));
+    }
+
+    #[inline(always)]
+    pub(super) fn pop_if(&self, test: impl FnOnce(&Spawned) -> bool) -> Option<Rc<Spawned>> {
+        let first = self.first.take()?;
+        if !test(&first) {
+            self.first.set(Some(first));
+            return None;
+        }
+        self.first.set(first.next.take());
+        Some(first)
+    }
+
+    /// The task must be in this queue. It need not be in `all`.
+    pub(super) fn remove(&self, all: &TaskMap, task: &Spawned) {
+        if self.pop_if(|first| std::ptr::eq(first, task)).is_none() {
+            let (previous, next) = (task.previous.get(), task.next.take());
+            next.as_ref().map_or(&self.last, |next| &next.previous).set(previous);
+            all[previous].next.set(next);
+        }
+    }
+}
+
+impl Drop for WokenQueue {
+    fn drop(&mut self) {
+        // One by one, since a recursive drop could overflow the stack.
+        while self.pop_if(|_| true).is_some() {}
+    }
+}

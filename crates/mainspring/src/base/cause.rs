@@ -17,7 +17,7 @@ thread_local! {
         const { ThreadInfo { number: Cell::new(None), running_record: Cell::new(0) } };
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct CauseInfo {
     pub(crate) at: Time,
     pub(crate) thread: u32,

@@ -53,12 +53,15 @@ impl Engine {
         self.queue.borrow_mut().receive_all();
     }
 
-    /// Drops the messages that a quit has left, as far as there is time.
+    /// Drops the messages that a quit has left, and adopts the tasks that were sent before it, as
+    /// far as there is time.
     pub(crate) fn finish_emptying(&self, allowance: &mut Allowance<'_>) {
         while self.queue.borrow().is_emptying() && allowance.has_time() {
             self.housekeeping.is_late.set(false);
             self.do_housekeeping(allowance);
         }
+        let (_busy, commands) = (self.pause_housekeeping(), self.queue.borrow().command_count());
+        (0..commands).take_while(|_| allowance.take()).for_each(|_| self.apply_next_command());
     }
 
     fn do_housekeeping(&self, allowance: &mut Allowance<'_>) {

@@ -69,6 +69,14 @@ impl Engine {
         self.queue.borrow_mut().store.set_send_info(ticket, SendInfo::new(cause, None));
     }
 
+    /// Call when a message has not been short. What it posted as if it were is then dated now.
+    #[cold]
+    pub(crate) fn redate_posts(&self, record: u64) {
+        if let Some((first_post, old, now)) = self.monitor.end_brief_message(record) {
+            self.queue.borrow_mut().redate_posts(first_post, old, now);
+        }
+    }
+
     #[track_caller]
     pub(crate) fn post_barrier(&self) -> Ticket {
         // A quit that came first must not remove it.

@@ -169,16 +169,19 @@ impl Engine {
     }
 
     /// Drops the tasks, as far as there is time. Their destructors could spawn others for ever, so
-    /// it drops no more than there are now.
+    /// it goes through the map once. It does so from the back, since a removal moves the last entry
+    /// forward.
     pub(crate) fn drop_tasks(&self, allowance: &mut Allowance<'_>) {
-        let mut left = self.tasks.read(|all| all.len());
-        while left > 0 && !allowance.is_spent() {
-            let count = left.min(AT_A_TIME);
-            let keys: Vec<_> = self.tasks.read(|all| all.keys().take(count).collect());
-            keys.into_iter()
-                .take_while(|_| allowance.take())
-                .for_each(|it| _ = self.cancel_task(it));
-            left -= count;
+        let mut end = usize::MAX;
+        while end > 0 && !allowance.is_spent() {
+            let keys = self.tasks.read(|all| {
+                let unvisited = &all.keys_as_slice()[..end.min(all.len())];
+                end = unvisited.len().saturating_sub(AT_A_TIME);
+                unvisited[end..].to_vec()
+            });
+            for key in keys.into_iter().take_while(|_| allowance.take()) {
+                self.cancel_task(key);
+            }
         }
     }
 

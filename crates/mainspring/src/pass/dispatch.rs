@@ -164,14 +164,14 @@ fn call_recorded(
     let (sent, first_post) = (queue.store.send_info(message.slot), queue.next_serial());
     drop(queue);
     let via = message.callback.as_ref().map(|it| Via { what: "handler", origin: it.origin });
-    records.begin(message.message.origin, via, sent);
+    records.begin(message.message.origin, via, sent, first_post);
     engine.runs.enter(
         Some(message.message.origin),
         Role::Work,
         #[inline(always)]
         || call(engine, context, message),
     );
-    if let Some(cause) = records.end() {
-        engine.queue.borrow_mut().redate_posts(first_post, cause);
+    if let Some(record) = records.end() {
+        engine.redate_posts(record);
     }
 }

@@ -79,6 +79,9 @@ impl<'a> Running<'a> {
             // The last turn left it parked.
             engine.queue.borrow().store.unpark();
         }
+        if engine.monitor.is_on() {
+            engine.redate_posts(running_record());
+        }
         engine.make_current();
         engine.poller.backend.begin_run();
         if settings.until == Until::Drained && engine.runs.depth() == 0 {
@@ -152,7 +155,7 @@ impl<'a> Running<'a> {
         let allowance = &mut Allowance::until(clock, end, 0);
         let has_tasks = || self.serves_messages() && engine.tasks.read(|all| !all.is_empty());
         self.outside_run(
-            || engine.queue.borrow().is_emptying() || has_tasks(),
+            || engine.needs_housekeeping() || has_tasks(),
             || {
                 engine.finish_emptying(allowance);
                 if has_tasks() {

@@ -46,15 +46,14 @@ impl Queue {
         self.commands.len().saturating_sub(limit)
     }
 
-    /// Gives `cause` to the ordinary messages from `serial` on that its callback has posted.
-    #[cold]
-    pub(crate) fn redate_posts(&mut self, serial: u64, cause: CauseInfo) {
+    /// Dates at `time` the ordinary messages from `serial` on that were sent with `cause`.
+    pub(crate) fn redate_posts(&mut self, serial: u64, cause: CauseInfo, time: Time) {
         for entry in self.order.ordinary_from(serial) {
-            let noted = self.store.send_info(entry.slot).cause;
-            if (noted.thread, noted.record) == (cause.thread, cause.record)
+            if self.store.send_info(entry.slot) == SendInfo::new(cause, None)
                 && let Some(ticket) = self.store.ticket_of(entry.slot)
             {
-                self.store.set_send_info(ticket, SendInfo::new(cause, None));
+                self.store
+                    .set_send_info(ticket, SendInfo::new(CauseInfo { at: time, ..cause }, None));
             }
         }
     }

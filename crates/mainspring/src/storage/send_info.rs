@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use super::segment::SLOTS;
 use crate::base::{CauseInfo, Time};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct SendInfo {
     pub(crate) cause: CauseInfo,
     pub(crate) due: Time,

@@ -107,17 +107,21 @@ fn what_was_sent_while_nothing_recorded_has_no_cause_even_in_a_slot_that_had_one
     Ok(())
 }
 
-#[test]
-fn a_post_at_the_end_of_a_long_message_has_not_waited_for_it() -> TestResult {
-    const LINKS: u32 = 2000;
-    fn link(main: &RunLoop<()>, number: u32) {
-        let posted = main.post(move |(), main| {
-            // The messages between these are as short as can be, so the long ones are a surprise.
-            if number % 100 == 99 {
+/// In a chain of the shortest messages, each hundredth sleeps before it posts the next. It may then
+/// nest a run for that.
+fn check_posts_of_long_messages(nests: bool) -> TestResult {
+    const LINKS: u32 = 1000;
+    fn link(main: &RunLoop<bool>, number: u32) {
+        let posted = main.post(move |nests, main| {
+            let is_long = number % 100 == 99;
+            if is_long {
                 thread::sleep(ms(1));
             }
             if number < LINKS {
                 link(main, number + 1);
+            }
+            if is_long && *nests {
+                main.run_in(nests, DEFAULT).unwrap();
             }
         });
         posted.unwrap();
@@ -125,13 +129,20 @@ fn a_post_at_the_end_of_a_long_message_has_not_waited_for_it() -> TestResult {
     let main = real();
     let recorder = main.record(4096)?;
     link(&main, 0);
-    main.run_in(&mut (), DEFAULT)?;
+    main.run_in(&mut { nests }, DEFAULT)?;
 
-    let messages = all_of(&recorder, Kind::Message);
+    let mut messages = all_of(&recorder, Kind::Message);
+    messages.sort_by_key(|message| message.id());
     for number in (99..LINKS as usize).step_by(100) {
         let (long, cause) = (messages[number], messages[number + 1].cause().unwrap());
         assert_eq!(cause.record(), Some(long.id()));
         assert!((long.start() + ms(1)..=long.end().unwrap()).contains(&cause.time()));
     }
     Ok(())
+}
+
+#[test]
+fn a_post_at_the_end_of_a_long_message_has_not_waited_for_it() -> TestResult {
+    check_posts_of_long_messages(false)?;
+    check_posts_of_long_messages(true)
 }

@@ -1,9 +1,11 @@
 //! A quit that has much to drop keeps a host's turns short, and is otherwise like any other.
 
 use std::cell::Cell;
+use std::future::pending;
 use std::rc::Rc;
+use std::sync::Arc;
 
-use mainspring::{Hz, Outcome, RunLoop, Turn, When};
+use mainspring::{Hz, Outcome, RunLoop, Turn, When, task};
 
 use crate::support::*;
 
@@ -41,7 +43,7 @@ fn turns_stay_short_while_a_quit_drops_messages_and_tasks() -> TestResult {
         let when = [When::NOW, When::after(HOUR), When::NOW.asynchronous()][number as usize % 3];
         handler.send_when(when, costly(&sim, &dropped))?;
         let (value, message) = (costly(&sim, &dropped), costly(&sim, &dropped));
-        main.spawn(async move { (std::future::pending::<()>().await, value) }).detach();
+        main.spawn(async move { (pending::<()>().await, value) }).detach();
         handler.send(message)?;
     }
     let call = main.poster().call(|_, _| ());
@@ -100,4 +102,32 @@ fn a_run_with_frames_has_dropped_everything_when_it_returns() -> TestResult {
     assert_eq!(main.run(&mut sim)?, Outcome::Quit);
     assert_eq!(dropped.get(), MANY);
     Ok(())
+}
+
+#[test]
+fn a_quit_drops_every_future_that_was_sent_before_it() -> TestResult {
+    let (main, mut sim) = simulated();
+    _ = main.turn(&mut sim, ms(5))?;
+    let (handle, alive) = (main.handle(), Arc::new(()));
+    for _ in 0..MANY {
+        let alive = alive.clone();
+        handle.spawn(async move { (pending::<()>().await, alive) })?.detach();
+    }
+    std::thread::spawn(move || handle.quit()).join().unwrap();
+
+    turn_until_quit(&main, &mut sim);
+    assert_eq!(Arc::strong_count(&alive), 1);
+    Ok(())
+}
+
+#[test]
+fn a_quit_drops_every_task_even_if_their_destructors_spawn_others() {
+    let ((main, mut sim), alive) = (simulated(), Rc::new(()));
+    for _ in 0..MANY {
+        let held = (alive.clone(), on_drop(|| task::spawn(async {}).detach()));
+        main.spawn(async move { (pending::<()>().await, held) }).detach();
+    }
+    main.quit();
+    sim.run(&main);
+    assert_eq!(Rc::strong_count(&alive), 1);
 }

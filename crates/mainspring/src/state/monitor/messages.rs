@@ -16,6 +16,19 @@ use crate::storage::SendInfo;
 /// Two steps of the stopwatch.
 const BRIEF_NANOS: u64 = 2000;
 
+/// The last message that was expected to be short.
+#[derive(Clone, Copy)]
+pub(super) struct BriefMessage {
+    id: u64,
+    start: Time,
+    /// The serial of the first message that it can have posted.
+    first_post: u64,
+}
+
+impl BriefMessage {
+    pub(super) const NONE: Self = Self { id: u64::MAX, start: Time::NEVER, first_post: 0 };
+}
+
 /// No user code but hooks may run between its messages. Dropping it ends a record that a panic has left
 /// in progress.
 pub(crate) struct MessageRecords<'a> {
@@ -31,8 +44,17 @@ impl Monitor {
     /// The cause of an ordinary post, if the thread is in a message that is expected to be short.
     #[inline(always)]
     pub(crate) fn cause_in_brief_message(&self) -> Option<CauseInfo> {
-        let (id, start) = self.brief_message.get();
+        let BriefMessage { id, start, .. } = self.brief_message.get();
         Some(self.cause_at(start)).filter(|cause| cause.record == id)
+    }
+
+    /// Stops taking this message for short. Returns the serial of its first post, the cause that its
+    /// posts were given, and their new time.
+    pub(crate) fn end_brief_message(&self, record: u64) -> Option<(u64, CauseInfo, Time)> {
+        let BriefMessage { id, start, first_post } = self.brief_message.replace(BriefMessage::NONE);
+        let cause = CauseInfo { record: id, ..self.cause_at(start) };
+        let now = || self.last_end.get().unwrap_or_else(|| self.rough_now());
+        (id == record).then(|| (first_post, cause, now()))
     }
 
     #[inline]
@@ -54,7 +76,13 @@ impl Monitor {
 
 impl MessageRecords<'_> {
     #[inline(always)]
-    pub(crate) fn begin(&mut self, origin: Origin, via: Option<Via>, sent: SendInfo) {
+    pub(crate) fn begin(
+        &mut self,
+        origin: Origin,
+        via: Option<Via>,
+        sent: SendInfo,
+        first_post: u64,
+    ) {
         let mut start = self.monitor.last_end.take().unwrap_or_else(|| self.note_gap());
         let (monitor, record, mut due) = (self.monitor, &mut self.record, sent.due);
         if start < due && due != Time::NEVER {
@@ -66,7 +94,7 @@ impl MessageRecords<'_> {
             && std::ptr::eq(record.origin, origin)
             && monitor.stopwatch.is_rough()
         {
-            monitor.brief_message.set((id, start));
+            monitor.brief_message.set(BriefMessage { id, start, first_post });
         }
         (record.id, record.origin, record.cause) = (id, origin, sent.cause);
         (record.due, record.start, record.end) = (due, start, Time::NEVER);
@@ -85,9 +113,9 @@ impl MessageRecords<'_> {
         now
     }
 
-    /// Returns the new cause of the message's ordinary posts, if they have to be dated again.
+    /// Returns the record's id, if the message was not short.
     #[inline(always)]
-    pub(crate) fn end(&mut self) -> Option<CauseInfo> {
+    pub(crate) fn end(&mut self) -> Option<u64> {
         let (monitor, record) = (self.monitor, &mut self.record);
         replace_running_record(self.outer_record);
         record.end = monitor.rough_now();
@@ -95,9 +123,7 @@ impl MessageRecords<'_> {
         monitor.details.finish(record);
         monitor.last_end.set(Some(record.end));
         monitor.sinks.end_message(record);
-        let is_misjudged = record.end.0.wrapping_sub(record.start.0) > BRIEF_NANOS
-            && monitor.brief_message.get().0 == record.id;
-        is_misjudged.then(|| CauseInfo { record: record.id, ..monitor.cause_at(record.end) })
+        (record.end.0.wrapping_sub(record.start.0) > BRIEF_NANOS).then_some(record.id)
     }
 }
 

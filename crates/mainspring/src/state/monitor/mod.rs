@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex, Weak};
 
+use self::messages::BriefMessage;
 pub(crate) use self::messages::MessageRecords;
 use super::details::Details;
 use super::gap::Gap;
@@ -63,8 +64,7 @@ pub(crate) struct Monitor {
     /// When the last message ended, for as long as the loop has done nothing since but take the next.
     /// It saves one of the two readings of the clock that each message would need.
     last_end: Cell<Option<Time>>,
-    /// The id and start of the last message that was expected to take no time to speak of.
-    brief_message: Cell<(u64, Time)>,
+    brief_message: Cell<BriefMessage>,
     /// How many records are in progress.
     nesting: Cell<u8>,
     pub(crate) details: Details,
@@ -86,7 +86,7 @@ impl Monitor {
             thread: Cell::new(0),
             stopwatch: Stopwatch::default(),
             last_end: Cell::new(None),
-            brief_message: Cell::new((u64::MAX, Time::NEVER)),
+            brief_message: Cell::new(BriefMessage::NONE),
             nesting: Cell::new(0),
             details: Details::default(),
             gap: Gap::default(),

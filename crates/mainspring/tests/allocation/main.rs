@@ -1,7 +1,5 @@
 //! What messages cost in memory, as a counting allocator sees it.
 
-#![cfg(unix)]
-
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -1,6 +1,5 @@
 //! Bad input gets an error or a harmless result.
 
-use std::fs::File;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -26,12 +25,13 @@ fn a_rate_of_zero_is_an_error() {
     assert!(matches!(main.frames(Hz(0), |_, _, _| {}), Err(Error::ZeroRate)));
 }
 
+#[cfg(unix)]
 #[test]
 fn a_regular_file_or_a_folder_is_refused_and_given_back_open() -> TestResult {
     let (main, mut sim) = simulated();
     let program = std::env::current_exe()?;
     for path in [&program, program.parent().unwrap()] {
-        let error = main.readable(File::open(path)?, |_, _, _| {}).unwrap_err();
+        let error = main.readable(std::fs::File::open(path)?, |_, _, _| {}).unwrap_err();
         assert!(matches!(error.reason(), Error::NotPollable), "{error}");
         let error = main.writable(error.into_inner(), |_, _, _| {}).unwrap_err();
         assert!(matches!(error.reason(), Error::NotPollable), "{error}");

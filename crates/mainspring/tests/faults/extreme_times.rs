@@ -75,7 +75,7 @@ fn the_longest_tolerance_and_interval_still_let_a_timer_fire() -> TestResult {
 #[test]
 fn a_date_in_the_distant_past_is_simply_due() -> TestResult {
     let (main, mut sim) = simulated();
-    let past = main.now() - 1000 * 365 * 24 * HOUR;
+    let past = long_before(main.now());
     main.post_when(When::at(past), note("message"))?;
     let timer = main.repeating_timer(Duration::from_nanos(1), |sim, _, _| sim.note("timer"))?;
     timer.set_date(past);

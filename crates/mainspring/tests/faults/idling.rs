@@ -1,9 +1,7 @@
 //! An idle program must not burn the processor.
 
-use std::time::Duration;
-
+use cpu_time::ThreadTime;
 use mainspring::{Activity, Hz, Interest, Mode, Outcome, RunLoop, Signal};
-use nix::time::{ClockId, clock_gettime};
 
 use crate::support::*;
 
@@ -30,15 +28,11 @@ fn furnish<S: 'static>(main: &RunLoop<S>) -> TestResult {
     Ok(())
 }
 
-/// Unlike the time on the wall, this does not grow when the machine is busy.
-fn processor_time() -> Duration {
-    clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).unwrap().into()
-}
-
 fn assert_sleeps_through(main: &RunLoop<()>, mode: Mode) -> TestResult {
-    let before = processor_time();
+    // Unlike the time on the wall, this does not grow when the machine is busy.
+    let before = ThreadTime::now();
     assert_eq!(main.run_in(&mut (), within(mode, 300))?, Outcome::TimedOut);
-    let used = processor_time() - before;
+    let used = before.elapsed();
     assert!(used < ms(30), "{used:?} of processor time in 300 ms");
     Ok(())
 }

@@ -1,7 +1,5 @@
 //! Faults that users report of other loops, and bad input.
 
-#![cfg(unix)]
-
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -13,5 +11,6 @@ mod idling;
 mod lost_work;
 mod reentry;
 mod starvation;
+#[cfg(unix)]
 mod system;
 mod thread_exit;

@@ -6,14 +6,14 @@
 //! MAINSPRING_SEEDS=1000000 cargo test --release -p mainspring --test model
 //! ```
 
-#![cfg(unix)]
-
 mod coverage;
 mod engine;
 mod generate;
 mod program;
 mod reference;
 mod shrink;
+#[path = "../support/stream.rs"]
+mod stream;
 mod trace;
 
 use std::collections::BTreeMap;

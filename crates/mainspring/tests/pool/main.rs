@@ -1,10 +1,9 @@
 //! Offloads on the simulated and the real pool, and child processes.
 
-#![cfg(unix)]
-
 #[path = "../support/mod.rs"]
 mod support;
 
+#[cfg(unix)]
 mod children;
 #[cfg(target_os = "linux")]
 mod cores;

@@ -1,7 +1,8 @@
 //! Readiness, hang-up and error, as the system reports them to a sleeping loop.
 
-use std::io::{self, BufRead, ErrorKind, Read, Write};
+use std::io::{self, BufRead, Read, Write};
 use std::net::Shutdown;
+use std::rc::Rc;
 
 use mainspring::Outcome;
 
@@ -23,6 +24,7 @@ fn input_wakes_the_loop_and_is_no_hang_up() -> TestResult {
     Ok(())
 }
 
+#[cfg(unix)]
 #[test]
 fn a_pipe_whose_writer_closes_hangs_up_with_its_input_still_there() -> TestResult {
     let main = real::<String>();
@@ -45,13 +47,14 @@ fn a_socket_whose_peer_stops_writing_hangs_up() -> TestResult {
     let main = real::<()>();
     let (socket, peer) = socket_pair("");
     let _input = main.readable(socket, |_, main, ready| {
-        assert!(ready.is_hung_up() && !ready.is_error());
+        assert!(ready.is_hung_up() && ready.is_readable() && !ready.is_error());
         main.stop();
     })?;
 
     run_and_meanwhile(&main, &mut (), || peer.shutdown(Shutdown::Write).unwrap())
 }
 
+#[cfg(unix)]
 #[test]
 fn a_pipe_whose_reader_closes_has_an_error_which_the_next_write_returns() -> TestResult {
     let main = real::<()>();
@@ -59,11 +62,40 @@ fn a_pipe_whose_reader_closes_has_an_error_which_the_next_write_returns() -> Tes
     // A writing end never has input, so only the error can bring the call.
     let _output = main.readable(writer, |_, main, ready| {
         assert!(ready.is_error());
-        assert_eq!(ready.io().write(b"x").unwrap_err().kind(), ErrorKind::BrokenPipe);
+        assert_eq!(ready.io().write(b"x").unwrap_err().kind(), io::ErrorKind::BrokenPipe);
         main.stop();
     })?;
 
     run_and_meanwhile(&main, &mut (), move || drop(reader))
+}
+
+#[test]
+fn a_socket_whose_peer_stops_writing_still_has_room() -> TestResult {
+    let main = real::<()>();
+    let (mut socket, peer) = socket_pair("");
+    peer.shutdown(Shutdown::Write)?;
+    wait_until(|| matches!(socket.read(&mut [0]), Ok(0)));
+    let _output = main.writable(socket, |_, main, ready| {
+        assert!(ready.is_writable());
+        main.stop();
+    })?;
+
+    assert_eq!(main.run(&mut ())?, Outcome::Stopped);
+    Ok(())
+}
+
+#[test]
+fn input_that_other_code_has_read_is_not_reported() -> TestResult {
+    let main = real::<()>();
+    let (socket, peer) = socket_pair("");
+    let socket = Rc::new(socket);
+    let _input = main.readable(socket.clone(), |_, _, _| panic!("a read would block"))?;
+    main.run_in(&mut (), within(DEFAULT, 1))?;
+
+    write_bytes(&peer, "x");
+    wait_until(|| (&*socket).read(&mut [0]).is_ok());
+    assert_eq!(main.run_in(&mut (), within(DEFAULT, 1))?, Outcome::TimedOut);
+    Ok(())
 }
 
 #[test]

@@ -1,7 +1,5 @@
 //! What the simulated clock cannot cover: real threads, real time, and the system itself.
 
-#![cfg(unix)]
-
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -9,10 +7,11 @@ mod blocking;
 mod descriptors;
 #[cfg(all(any(target_os = "linux", target_os = "android"), not(mainspring_portable)))]
 mod epoll;
+#[cfg(unix)]
 mod fork;
 mod races;
 mod timing;
-#[cfg(feature = "unix-signals")]
+#[cfg(all(unix, feature = "unix-signals"))]
 mod unix_signals;
 mod wake_callback;
 mod waking;

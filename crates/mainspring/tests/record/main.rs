@@ -1,8 +1,6 @@
 //! The recorder, hooks, snapshots and the watchdog, on the simulated clock wherever that can do the
 //! job.
 
-#![cfg(unix)]
-
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -1,7 +1,7 @@
 //! Rule 9 as a property: seeded programs flood every kind of work at once, and each frame, key, stop
 //! and budget must be served on time, with nothing lost, reordered or wrongly delivered.
 //!
-//! `MAINSPRING_SEEDS` says how many programs are tried.
+//! `MAINSPRING_FLOODS` says how many programs are tried.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -320,6 +320,6 @@ fn check(seed: u64) {
 
 #[test]
 fn nothing_but_one_long_callback_delays_frames_input_stops_or_budgets() {
-    let seeds = std::env::var("MAINSPRING_SEEDS").map_or(48, |count| count.parse().unwrap());
+    let seeds = std::env::var("MAINSPRING_FLOODS").map_or(48, |count| count.parse().unwrap());
     (0..seeds).for_each(check);
 }

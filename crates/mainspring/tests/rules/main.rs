@@ -1,8 +1,6 @@
 //! A test for each sentence of the loop's rules and of its API's promises, on the simulated clock
 //! wherever that can do the job.
 
-#![cfg(unix)]
-
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -71,7 +71,7 @@ fn a_run_nested_in_a_message_leaves_the_queue_alone_in_a_private_mode() -> TestR
 #[test]
 fn the_front_is_a_position_that_no_date_overtakes() -> TestResult {
     let (main, mut sim) = simulated();
-    let long_ago = When::at(sim.instant(0) - HOUR);
+    let long_ago = When::at(long_before(sim.instant(0)));
     main.post_when(long_ago, note("old"))?;
     main.post_when(When::FRONT, note("front"))?;
     main.post_when(long_ago, note("as old"))?;

@@ -1,7 +1,6 @@
 //! Sources, timers and observers, made as a scenario describes them: valid, and in no mode.
 
 use std::io::Read;
-use std::os::unix::net::UnixStream;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -9,6 +8,7 @@ use mainspring::{Descriptor, Mode, Observer, Signal, Source, Timer};
 
 use crate::replay::{Loop, ModeChanges, Replay};
 use crate::scenario::{ObserverSpec, PlainSpec, Source0Spec, TimerSpec};
+use crate::stream::{Stream, stream_pair};
 
 pub enum Item {
     Source0(Source, Signal),
@@ -32,9 +32,9 @@ pub(crate) use with_guard;
 
 /// A socket that stands for a Mach port. Each byte is a message.
 pub struct Port {
-    pub writer: UnixStream,
+    pub writer: Stream,
     /// A port takes messages even after its source is invalidated.
-    _reader: Rc<UnixStream>,
+    _reader: Rc<Stream>,
 }
 
 impl Item {
@@ -53,7 +53,7 @@ impl Item {
     }
 
     pub fn source1(main: &Loop, spec: &PlainSpec) -> Self {
-        let (writer, reader) = UnixStream::pair().expect("descriptors are available");
+        let (writer, reader) = stream_pair().expect("descriptors are available");
         // A callout with no message must fail, not hang.
         reader.set_nonblocking(true).expect("a socket can be non-blocking");
         let (name, reader) = (spec.name.clone(), Rc::new(reader));

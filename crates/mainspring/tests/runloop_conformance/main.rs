@@ -2,13 +2,13 @@
 //!
 //! `conformance/runloop/FORMAT.md` describes them. Set `MAINSPRING_CASES=FILE` to replay others.
 
-#![cfg(unix)]
-
 #[path = "../conformance/mod.rs"]
 mod conformance;
 mod item;
 mod replay;
 mod scenario;
+#[path = "../support/stream.rs"]
+mod stream;
 
 use conformance::Recording;
 use scenario::Scenario;

@@ -5,17 +5,19 @@
 mod child;
 mod sim;
 mod socket;
+mod stream;
 mod watchdog;
 
 use std::panic::{self, AssertUnwindSafe};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{iter, thread};
 
 use mainspring::{Mode, Run, RunLoop};
 
 pub use child::{child_command, in_child_process, is_child, run_child, this_test};
 pub use sim::{Sim, flood, note, note_activities, note_passes, simulated};
 pub use socket::{read_byte, socket_pair, write_bytes};
+pub use stream::{Stream, stream_pair};
 
 pub type TestResult = Result<(), mainspring::Error>;
 
@@ -28,6 +30,12 @@ pub const PATIENCE: Duration = Duration::from_secs(30);
 
 pub const fn ms(count: u64) -> Duration {
     Duration::from_millis(count)
+}
+
+/// A thousand years before `now`, or less on Windows, which has no instant before boot.
+pub fn long_before(now: Instant) -> Instant {
+    let mut spans = iter::successors(Some(1000 * 365 * 24 * HOUR), |&span| Some(span / 2));
+    spans.find_map(|span| now.checked_sub(span)).expect("the spans have no end")
 }
 
 /// A run that is limited to this many milliseconds.

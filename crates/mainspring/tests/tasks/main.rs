@@ -1,8 +1,6 @@
 //! Deferred work, futures, and turns inside a host, on the simulated clock wherever that can do the
 //! job.
 
-#![cfg(unix)]
-
 #[path = "../support/mod.rs"]
 mod support;
 

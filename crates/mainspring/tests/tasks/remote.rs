@@ -243,7 +243,7 @@ fn a_refused_future_is_given_back_and_a_refused_call_says_why() {
 
 mod threads_that_each_type_may_visit {
     use std::cell::Cell;
-    use std::os::unix::net::UnixStream;
+    use std::net::TcpStream;
     use std::rc::Rc;
 
     use mainspring::task::{LocalPoster, RemoteTask, Sleep, Task, Watched};
@@ -259,7 +259,7 @@ mod threads_that_each_type_may_visit {
     assert_not_impl_any!(Task<u8>: Send, Sync, Clone);
     assert_not_impl_any!(LocalPoster<u8>: Send, Sync);
     assert_impl_all!(Sleep: Send, Sync);
-    assert_not_impl_any!(Watched<UnixStream>: Send, Sync);
+    assert_not_impl_any!(Watched<TcpStream>: Send, Sync);
     assert_not_impl_any!(Deferred: Send, Sync, Clone);
     assert_not_impl_any!(Slice<'static>: Clone);
     assert_not_impl_any!(HostWaker: Send, Sync, Clone);

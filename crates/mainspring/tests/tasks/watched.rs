@@ -2,7 +2,6 @@
 
 use std::io::{Read, Write};
 use std::net::Shutdown;
-use std::os::unix::net::UnixStream;
 use std::rc::Rc;
 use std::task::Poll;
 
@@ -13,24 +12,19 @@ use mainspring::{Error, Refusal, RunLoop};
 use crate::fixtures::*;
 use crate::support::*;
 
-fn watched(input: &str) -> (Rc<Watched<UnixStream>>, Rc<UnixStream>) {
+fn watched(input: &str) -> (Rc<Watched<Stream>>, Rc<Stream>) {
     let (socket, peer) = socket_pair(input);
     peer.set_nonblocking(true).unwrap();
     (Rc::new(Watched::new(socket).unwrap()), Rc::new(peer))
 }
 
-fn write_at(sim: &Sim, time: u64, peer: &Rc<UnixStream>, text: &'static str) {
+fn write_at(sim: &Sim, time: u64, peer: &Rc<Stream>, text: &'static str) {
     let peer = peer.clone();
     sim.at(time, move |_, _| write_bytes(&peer, text));
 }
 
 /// Waits for each of this many bytes, and logs it.
-fn reader(
-    main: &RunLoop<Sim>,
-    sim: &Sim,
-    socket: &Rc<Watched<UnixStream>>,
-    bytes: u32,
-) -> Task<()> {
+fn reader(main: &RunLoop<Sim>, sim: &Sim, socket: &Rc<Watched<Stream>>, bytes: u32) -> Task<()> {
     let socket = socket.clone();
     spawn(main, sim, async move |sim| {
         for _ in 0..bytes {
@@ -40,11 +34,11 @@ fn reader(
     })
 }
 
-fn fill(mut socket: &UnixStream) {
+fn fill(mut socket: &Stream) {
     while socket.write(&[0; 4096]).is_ok() {}
 }
 
-fn drain(mut socket: &UnixStream) {
+fn drain(mut socket: &Stream) {
     while socket.read(&mut [0; 4096]).is_ok() {}
 }
 

@@ -1,14 +1,12 @@
 //! Reading and writing a watched descriptor.
 
-use std::os::unix::net::UnixStream;
-
 use mainspring::task::Watched;
 
 use crate::fixtures::*;
 use crate::support::*;
 
-fn watched_pair() -> [Watched<UnixStream>; 2] {
-    <[_; 2]>::from(UnixStream::pair().unwrap()).map(|socket| Watched::new(socket).unwrap())
+fn watched_pair() -> [Watched<Stream>; 2] {
+    <[_; 2]>::from(stream_pair().unwrap()).map(|socket| Watched::new(socket).unwrap())
 }
 
 /// More than a socket holds, so that the writer has to wait.

@@ -73,8 +73,11 @@ impl<S: 'static> RunLoop<S> {
 /// ```
 /// # use mainspring::{Mode, RunLoop};
 /// # use std::io::{Read, Write};
+/// # use std::net::{TcpListener, TcpStream};
 /// let main = RunLoop::<Vec<u8>>::new()?;
-/// let (reader, mut writer) = std::io::pipe()?;
+/// let listener = TcpListener::bind("127.0.0.1:0")?;
+/// let mut writer = TcpStream::connect(listener.local_addr()?)?;
+/// let (reader, _) = listener.accept()?;
 /// let _input = main.readable(reader, |input, _, ready| {
 ///     let mut bytes = [0; 512];
 ///     match ready.io().read(&mut bytes) {

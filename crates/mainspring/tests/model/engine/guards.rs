@@ -2,7 +2,6 @@
 
 use std::io::Read;
 use std::num::NonZeroUsize;
-use std::os::unix::net::UnixStream;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -11,6 +10,7 @@ use mainspring::{Descriptor, Frames, Handler, Hz, IdleHandler, Observer, Source,
 use super::requests::Remote;
 use super::{Loop, State};
 use crate::program::{ItemSpec, Kind, Micros, Slot, Topic};
+use crate::stream::{Stream, stream_pair};
 use crate::trace::Event;
 
 pub enum Guard {
@@ -24,9 +24,9 @@ pub enum Guard {
 }
 
 pub struct Socket {
-    writer: UnixStream,
+    writer: Stream,
     /// Keeps writes from failing once the descriptor is cancelled.
-    _reader: Rc<UnixStream>,
+    _reader: Rc<Stream>,
 }
 
 /// Evaluates `$body` with the guard of any kind of item that has modes.
@@ -117,7 +117,7 @@ impl Guard {
         frames
     }
 
-    pub fn writer(&self) -> &UnixStream {
+    pub fn writer(&self) -> &Stream {
         let Self::Descriptor(_, socket) = self else { unreachable!("the slot has no socket") };
         &socket.writer
     }
@@ -164,7 +164,7 @@ fn timer(main: &Loop, slot: Slot, delay: Micros, repeats: bool) -> Timer {
 }
 
 fn descriptor(main: &Loop, slot: Slot) -> Guard {
-    let (writer, reader) = UnixStream::pair().expect("descriptors are available");
+    let (writer, reader) = stream_pair().expect("descriptors are available");
     // A callout with nothing to read must fail, not hang.
     reader.set_nonblocking(true).expect("a socket can be non-blocking");
     let reader = Rc::new(reader);

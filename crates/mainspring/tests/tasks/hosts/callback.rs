@@ -11,11 +11,12 @@ use crate::support::*;
 #[test]
 fn a_simulated_loop_has_neither_descriptor_nor_callback() {
     let (main, _) = simulated();
+    #[cfg(unix)]
     assert!(matches!(main.host_descriptor(), Err(Error::Unsupported)));
     assert!(matches!(main.on_wake(|| {}), Err(Error::Unsupported)));
 }
 
-#[cfg(mainspring_portable)]
+#[cfg(all(unix, mainspring_portable))]
 #[test]
 fn the_portable_backend_has_no_descriptor() {
     assert!(matches!(real::<()>().host_descriptor(), Err(Error::Unsupported)));

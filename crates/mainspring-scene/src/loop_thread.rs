@@ -43,6 +43,7 @@ impl LoopThreadMark {
 
 impl Drop for LoopThreadMark {
     fn drop(&mut self) {
-        MARKS.set(MARKS.get() - 1);
+        // On Android and with MinGW, an ending thread may have cleared the count already.
+        MARKS.set(MARKS.get().saturating_sub(1));
     }
 }

@@ -47,7 +47,8 @@ impl Epoch {
         if time >= Time::START {
             self.0 + time.since(Time::START)
         } else {
-            self.0 - Time::START.since(time)
+            // Windows has no instant before boot, and `Time::MIN` is long before that.
+            self.0.checked_sub(Time::START.since(time)).unwrap_or(self.0)
         }
     }
 

@@ -39,32 +39,83 @@ pub(super) fn is_file_or_folder(descriptor: BorrowedFd<'_>) -> std::io::Result<b
 /// What a descriptor is ready for, given the `events` that the poller has reported for it.
 ///
 /// Those count a hang-up or an error as readiness, and on kqueue never name either. So this asks
-/// `poll`, and falls back on them where that has no answer, as for a terminal on macOS.
-pub(super) fn readiness(io: &Io, interest: Interest, events: &[polling::Event]) -> Readiness {
+/// `poll` too.
+pub(super) fn readiness(
+    io: &Io,
+    interest: Interest,
+    events: &[polling::Event],
+) -> Option<Readiness> {
     let wanted = match interest {
         Interest::None => PollFlags::empty(),
         Interest::Readable => PollFlags::IN | HALF_CLOSED,
         Interest::Writable => PollFlags::OUT,
         Interest::Both => PollFlags::IN | HALF_CLOSED | PollFlags::OUT,
     };
-    match poll_now(io, wanted) {
-        Some(flags) => Readiness {
-            readable: flags.intersects(PollFlags::IN),
-            writable: flags.intersects(PollFlags::OUT),
-            hung_up: flags.intersects(PollFlags::HUP | HALF_CLOSED),
-            error: flags.intersects(PollFlags::ERR),
-        },
-        None => Readiness {
-            readable: wanted.intersects(PollFlags::IN) && events.iter().any(|it| it.readable),
-            writable: wanted.intersects(PollFlags::OUT) && events.iter().any(|it| it.writable),
-            hung_up: events.iter().any(|it| it.is_interrupt()),
-            error: events.iter().any(|it| it.is_err() == Some(true)),
-        },
+    let reported = Readiness {
+        readable: wanted.intersects(PollFlags::IN) && events.iter().any(|it| it.readable),
+        writable: wanted.intersects(PollFlags::OUT) && events.iter().any(|it| it.writable),
+        hung_up: events.iter().any(|it| it.is_interrupt()),
+        error: events.iter().any(|it| it.is_err() == Some(true)),
+    };
+    combine(reported, poll_now(io, wanted))
+}
+
+/// `None` if the poller's report is out of date.
+fn combine(reported: Readiness, polled: Option<PollFlags>) -> Option<Readiness> {
+    // macOS cannot `poll` a terminal.
+    let Some(flags) = polled else { return Some(reported) };
+    if flags.is_empty() {
+        // IOCP queues an event when it happens, and the input may have been read since. But before
+        // Windows 10 2004, only that event tells of a connection that failed.
+        let is_stale = cfg!(windows) && !reported.error && !reported.hung_up;
+        return (!is_stale).then_some(reported);
     }
+    let hung_up = flags.intersects(PollFlags::HUP | HALF_CLOSED);
+    let error = flags.intersects(PollFlags::ERR);
+    // Beside a hang-up, macOS leaves out `POLLOUT` and Windows `POLLIN`. A callback that waited for
+    // either flag would be called for ever.
+    let has_ended = flags.intersects(PollFlags::HUP | PollFlags::ERR);
+    Some(Readiness {
+        readable: flags.intersects(PollFlags::IN) || has_ended && reported.readable,
+        writable: flags.intersects(PollFlags::OUT) || has_ended && reported.writable,
+        hung_up,
+        error,
+    })
 }
 
 fn poll_now(io: &Io, wanted: PollFlags) -> Option<PollFlags> {
     let mut query = [PollFd::from_borrowed_fd(borrow(io).0, wanted)];
     rustix::io::retry_on_intr(|| poll(&mut query, Some(&Timespec::default()))).ok()?;
-    Some(query[0].revents()).filter(|flags| !flags.is_empty() && !flags.contains(PollFlags::NVAL))
+    Some(query[0].revents()).filter(|flags| !flags.contains(PollFlags::NVAL))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const READABLE: Readiness =
+        Readiness { readable: true, writable: false, hung_up: false, error: false };
+    const WRITABLE: Readiness = Readiness { readable: false, writable: true, ..READABLE };
+
+    #[test]
+    fn a_hang_up_hides_neither_room_on_macos_nor_the_end_of_input_on_windows() {
+        let writer = combine(WRITABLE, Some(PollFlags::HUP)).unwrap();
+        assert!(writer.writable && writer.hung_up && !writer.readable);
+        let reader = combine(READABLE, Some(PollFlags::HUP)).unwrap();
+        assert!(reader.readable && reader.hung_up && !reader.writable);
+    }
+
+    #[test]
+    fn the_poller_is_believed_where_poll_has_no_answer() {
+        assert!(combine(READABLE, None).unwrap().readable);
+        let refused = Readiness { error: true, ..WRITABLE };
+        assert!(combine(refused, Some(PollFlags::empty())).unwrap().error);
+    }
+
+    #[test]
+    fn input_that_has_gone_is_not_reported_beside_room() {
+        let both = Readiness { writable: true, ..READABLE };
+        let ready = combine(both, Some(PollFlags::OUT)).unwrap();
+        assert!(ready.writable && !ready.readable);
+    }
 }

@@ -6,6 +6,7 @@ mod poller;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io;
+use std::io::ErrorKind::{InvalidInput, PermissionDenied};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -57,7 +58,8 @@ impl Backend for System {
         if let Err(error) = unsafe { self.shared.poller.add_with_mode(&source, event, mode) } {
             // On kqueue the poller remembers even a descriptor that it failed to add.
             _ = self.shared.poller.delete(source);
-            let is_refused = error.kind() == io::ErrorKind::PermissionDenied;
+            // epoll says `EPERM`, and kqueue `EINVAL`, as for `/dev/tty`.
+            let is_refused = cfg!(unix) && matches!(error.kind(), PermissionDenied | InvalidInput);
             return Err(if is_refused { Error::NotPollable } else { Error::Io(error) });
         }
         self.watched.borrow_mut().insert(number, Watched { io: io.clone(), token, interest });
@@ -68,6 +70,7 @@ impl Backend for System {
         let (source, number) = descriptor::borrow(io);
         let (event, mode) = setting(number, interest);
         self.shared.poller.modify_with_mode(source, event, mode)?;
+        self.shared.note_change();
         self.watched.borrow_mut().insert(number, Watched { io: io.clone(), token, interest });
         Ok(())
     }
@@ -75,6 +78,7 @@ impl Backend for System {
     fn remove(&self, io: &Io) -> io::Result<()> {
         let (source, number) = descriptor::borrow(io);
         self.watched.borrow_mut().remove(&number);
+        self.shared.note_change();
         self.shared.poller.delete(source)
     }
 
@@ -86,7 +90,7 @@ impl Backend for System {
         found.sort_unstable_by_key(|event| event.key);
         ready.extend(found.chunk_by(|a, b| a.key == b.key).filter_map(|events| {
             let Watched { io, token, interest } = watched.get(&events[0].key)?;
-            Some(Event::new(*token, descriptor::readiness(io, *interest, events)))
+            Some(Event::new(*token, descriptor::readiness(io, *interest, events)?))
         }));
         Ok(())
     }

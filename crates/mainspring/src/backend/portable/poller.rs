@@ -23,6 +23,8 @@ pub(super) struct SharedPoller {
     next_in_line: Mutex<()>,
     /// Set until the loop has seen the notification, since the host poller's wait swallows the notification.
     is_notified: AtomicBool,
+    /// On Windows, a socket has been changed or removed since the loop's last wait.
+    has_changed: AtomicBool,
 }
 
 impl SharedPoller {
@@ -33,7 +35,12 @@ impl SharedPoller {
             events: Mutex::new(Events::with_capacity(NonZeroUsize::MIN)),
             next_in_line: Mutex::new(()),
             is_notified: AtomicBool::new(false),
+            has_changed: AtomicBool::new(false),
         })
+    }
+
+    pub(super) fn note_change(&self) {
+        self.has_changed.store(cfg!(windows), Ordering::Relaxed);
     }
 
     /// Waits, and appends the events of all that are ready among this many `descriptors`.
@@ -44,11 +51,22 @@ impl SharedPoller {
         descriptors: usize,
         found: &mut Vec<Event>,
     ) -> io::Result<()> {
+        let has_changed = self.has_changed.swap(false, Ordering::Relaxed);
+        let can_find = descriptors > 0 || has_changed || self.is_notified.load(Ordering::SeqCst);
+        if timeout == Timeout::Zero && !can_find {
+            return Ok(());
+        }
         let mut events = self.evict_host_poller()?;
         // Two directions for each descriptor, and the poller's own notifier and timer.
         let room = NonZeroUsize::MIN.saturating_add(2 * descriptors + 1);
         if events.capacity() < room {
             *events = Events::with_capacity(room.saturating_add(room.get()));
+        }
+        // After a change, one wait only cancels the socket's old request, and the next makes the
+        // new one. Nothing is lost: sockets are level-triggered, and `is_notified` stays set.
+        if has_changed {
+            events.clear();
+            self.poller.wait(&mut events, Some(Duration::ZERO))?;
         }
         let timeout = match timeout {
             _ if self.is_notified.load(Ordering::SeqCst) => Some(Duration::ZERO),

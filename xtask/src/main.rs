@@ -27,7 +27,8 @@ Usage: cargo xtask TASK
 
 Tasks:
   test                    Install the tools that the tests need, then run every test
-  cross                   Type-check the libraries for other systems, and test them on aarch64
+  cross [ROWS] [-- ARGS]  Type-check the libraries for other systems, and test them under qemu and
+                          Wine. ROWS are packages and parts of targets; ARGS go to `cargo test`
   jar                     Build target/mainspring.jar and target/release/libmainspring_jni.so
   art [FILTER...]         Build an Android 10 runtime in target/art, and run the jar's tests on it
   features                Lint each feature alone, and check that the loop's default build is light
@@ -52,7 +53,6 @@ fn main() -> ExitCode {
 fn run(args: &[&str]) -> Result<()> {
     match args {
         ["test"] => test::run(),
-        ["cross"] => cross::run(),
         ["jar"] => jar::run(),
         ["features"] => features::run(),
         ["package"] => package::run(),
@@ -63,6 +63,7 @@ fn run(args: &[&str]) -> Result<()> {
         }
         ["art", filters @ ..] => art::run(filters),
         ["bench", args @ ..] => bench::run(args),
+        ["cross", args @ ..] => cross::run(args),
         ["soak", args @ ..] => soak::run(args),
         ["setup", packages @ ..] => setup(packages),
         _ => bail!("`{}` is not a task\n\n{USAGE}", args.join(" ")),

@@ -1,11 +1,13 @@
-//! The oldest Rust that the project supports, from conda-forge, kept under `target/cross`.
+//! The compilers: the oldest Rust that the project supports, from conda-forge, and rustup's for the
+//! targets that conda-forge lacks.
 
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
+use super::folder;
 use crate::command::{self, root};
 
 pub const VERSION: &str = env!("CARGO_PKG_RUST_VERSION");
@@ -63,6 +65,11 @@ impl Toolchain {
     }
 }
 
-fn folder() -> PathBuf {
-    root().join("target/cross")
+/// The cargo that started this task, with the standard library of `target` and warnings denied.
+pub fn rustup_cargo(target: &str) -> Result<Command> {
+    command::run(Command::new("rustup").args(["--quiet", "target", "add", target]))
+        .with_context(|| format!("rustup is needed, to get the standard library for {target}"))?;
+    let mut cargo = command::cargo();
+    cargo.env("RUSTFLAGS", "-D warnings").env("CARGO_TARGET_DIR", folder().join("build-rustup"));
+    Ok(cargo)
 }

@@ -1,0 +1,65 @@
+//! Which library is checked for which system.
+
+use super::emulated::Skip;
+use super::{qemu, wine};
+
+const ANDROID: &str = "aarch64-linux-android";
+const ANDROID_32: &str = "armv7-linux-androideabi";
+const MACOS: &str = "aarch64-apple-darwin";
+const WINDOWS: &str = "x86_64-pc-windows-msvc";
+
+/// The targets of the oldest supported Rust. conda-forge has no standard library for the others.
+pub const OLDEST: &[&str] = &[ANDROID, MACOS, qemu::TARGET, WINDOWS];
+const ALL: &[&str] = &[ANDROID, ANDROID_32, MACOS, qemu::TARGET, WINDOWS, wine::TARGET];
+
+pub struct Library {
+    pub package: &'static str,
+    /// Its tests are run for [`qemu::TARGET`] and [`wine::TARGET`].
+    pub targets: &'static [&'static str],
+    pub qemu_skips: &'static [Skip],
+    pub wine_skips: &'static [Skip],
+    /// So that a `cfg(unix)` cannot take most of its tests away unnoticed.
+    pub least_under_wine: u32,
+}
+
+const fn library(package: &'static str) -> Library {
+    Library { package, targets: ALL, qemu_skips: &[], wine_skips: &[], least_under_wine: 1 }
+}
+
+/// A crate joins by adding its entry.
+pub const LIBRARIES: &[Library] = &[
+    library("mainspring-scene"),
+    library("mainspring-resources"),
+    Library {
+        qemu_skips: &[
+            Skip { filter: "epoll::", reason: "strace would count the emulator's system calls" },
+            Skip {
+                filter: "the_programs_reach_every_case",
+                reason: "it is slow there, and checks the model rather than the library",
+            },
+        ],
+        least_under_wine: 600,
+        ..library("mainspring")
+    },
+    library("mainspring-heap"),
+    library("mainspring-inspect"),
+    library("mainspring-sample"),
+    library("mainspring-watch"),
+    library("mainspring-native"),
+    // Its tests need a JVM for the target.
+    Library { targets: &[ANDROID, ANDROID_32], ..library("mainspring-jni") },
+    Library {
+        qemu_skips: &[Skip {
+            filter: "kernel_policy::",
+            reason: "the emulator passes on no seccomp filter, prctl or madvise",
+        }],
+        ..library("mainspring-reflect")
+    },
+    Library {
+        qemu_skips: &[
+            Skip { filter: "art::", reason: "the machine's libart is not for aarch64" },
+            Skip { filter: "imitations::", reason: "they are built for the machine itself" },
+        ],
+        ..library("mainspring-vm")
+    },
+];

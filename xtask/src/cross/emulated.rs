@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-/// For each test program. The slowest takes about a minute on an idle machine.
+/// For each test program.
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 
 /// Tests that cannot work under an emulator.
@@ -22,8 +22,8 @@ pub fn configure(cargo: &mut Command, target: &str, linker: &str, emulator: &str
     let prefix = format!("CARGO_TARGET_{}", target.to_uppercase().replace('-', "_"));
     cargo.env(format!("{prefix}_LINKER"), linker);
     cargo.env(format!("{prefix}_RUNNER"), runner(emulator, TIME_LIMIT));
-    // Emulation is slow, so the model gets a tenth of its usual random programs.
-    cargo.env("MAINSPRING_SEEDS", "400");
+    // Emulation is slow, so the random tests try fewer programs.
+    cargo.env("MAINSPRING_SEEDS", "400").env("MAINSPRING_FLOODS", "6");
 }
 
 /// `timeout` kills the whole process group. A child that was left would hold our pipe open.

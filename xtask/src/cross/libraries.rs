@@ -44,6 +44,13 @@ pub const LIBRARIES: &[Library] = &[
     library("mainspring-heap"),
     library("mainspring-inspect"),
     library("mainspring-sample"),
+    Library {
+        qemu_skips: &[Skip {
+            filter: "[tty]",
+            reason: "tmux would start them without the emulator",
+        }],
+        ..library("mainspring-terminal")
+    },
     library("mainspring-watch"),
     library("mainspring-native"),
     // Its tests need a JVM for the target.

@@ -24,4 +24,5 @@ fn trial(name: impl Into<String>, test: impl FnOnce() + Send + 'static) -> Trial
         test();
         Ok(())
     })
+    .with_kind("tty")
 }

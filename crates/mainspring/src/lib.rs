@@ -34,7 +34,8 @@
 //! | keep other threads off the loop's core | [`RunLoop::reserve_core`] |
 //! | run a child process | `RunLoop::spawn_child`, on Unix |
 //! | run futures | [`RunLoop::spawn`] and the [`task`] module |
-//! | live inside tokio, GLib, winit or Android's Looper | [`RunLoop::turn`] |
+//! | live inside winit, tokio or GLib | the crates `mainspring-winit`, `mainspring-tokio` and `mainspring-glib` |
+//! | live inside any other event loop | [`RunLoop::turn`] |
 //! | run a loop in the background | a [`LoopThread`] |
 //! | learn why a frame was late, or what is stuck | the [`record`] module |
 //! | test an hour in milliseconds | a [`SimClock`] |

@@ -1,15 +1,20 @@
 //! Living inside another event loop.
 
+use std::ops::Range;
+use std::panic::Location;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fmt, thread};
+
+use mainspring_resources::exempt_from_reservation;
 
 use super::run_loop::RunLoop;
 use crate::backend::Notifier;
-use crate::base::{Context, Error, Process, Turn};
+use crate::base::{CauseInfo, Context, Error, Process, Turn};
 use crate::engine::Engine;
 use crate::pass::turn_engine;
-use crate::state::WakeThread;
+use crate::ring::Kind;
+use crate::state::{Schedule, WakeThread};
 
 /// Running inside a host: another event loop that owns the thread.
 impl<S: 'static> RunLoop<S> {
@@ -72,7 +77,11 @@ impl<S: 'static> RunLoop<S> {
             .expect("the backend keeps its notifier");
         let thread = thread::Builder::new().name("mainspring-host".to_owned()).spawn({
             let control = control.clone();
-            move || control.run(wake)
+            move || {
+                // The loop's work waits for this thread, so it must not queue on the busy cores.
+                let _exemption = exempt_from_reservation();
+                control.run(wake);
+            }
         })?;
         self.engine.host.set_wake_thread(&control);
         Ok(HostWaker {
@@ -82,6 +91,40 @@ impl<S: 'static> RunLoop<S> {
             maker: Process::current(),
             on_loop_thread: std::marker::PhantomData,
         })
+    }
+}
+
+/// Recording a host's code from an adapter, which gives the line of its own caller as `origin`.
+impl<S: 'static> RunLoop<S> {
+    /// Like [`RunLoop::record_host`], but reports name `origin`.
+    pub fn record_host_at<R>(
+        &self,
+        origin: &'static Location<'static>,
+        label: &'static str,
+        code: impl FnOnce() -> R,
+    ) -> R {
+        let mark = (Kind::Host, origin, Some(label));
+        self.engine.monitor.record_marked(&self.engine.runs, mark, code)
+    }
+
+    /// Runs a host's own drawing, and records it as a frame that was due at the start of `allowed`.
+    /// The frame is late if it ends after `allowed` does.
+    ///
+    /// The stage is [told of the frame](crate::Stage::note_frame), even if nothing records.
+    pub fn record_host_frame<R>(
+        &self,
+        origin: &'static Location<'static>,
+        allowed: Range<Instant>,
+        draw: impl FnOnce() -> R,
+    ) -> R {
+        self.stage().note_frame(self.now());
+        let clock = &self.engine.shared.clock;
+        let schedule = Schedule {
+            due: clock.time_of(allowed.start),
+            deadline: clock.time_of(allowed.end),
+            ..Schedule::undated(Kind::Frame, CauseInfo::NONE)
+        };
+        self.engine.monitor.record_undispatched(&self.engine.runs, origin, schedule, draw)
     }
 }
 

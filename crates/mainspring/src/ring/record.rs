@@ -28,7 +28,7 @@ pub enum Kind {
     Task,
     /// A [`Deferred`](crate::Deferred) job. Each slice has a record.
     Job,
-    /// A frame of [`Frames`](crate::Frames).
+    /// A frame of [`Frames`](crate::Frames), or a [host's](crate::RunLoop::record_host_frame).
     Frame,
     /// A run in some mode, or a host's turn. It is no callback.
     Run,

@@ -137,3 +137,18 @@ fn a_report_prints_its_time_to_three_digits() -> TestResult {
     assert!(reports.iter().last().unwrap().ends_with("held the loop for 1.14 s"));
     Ok(())
 }
+
+#[test]
+fn a_hosts_frame_has_its_times_and_its_adapters_line() -> TestResult {
+    let (main, clock) = mainspring::RunLoop::<()>::simulated()?;
+    let recorder = main.record(64)?;
+    let (origin, due) = (std::panic::Location::caller(), main.now());
+    main.record_host_at(origin, "Resized", || clock.advance(ms(10)));
+    main.record_host_frame(origin, due..due + ms(25), || clock.advance(ms(20)));
+
+    let (event, frame) = (the(&recorder, Kind::Host), the(&recorder, Kind::Frame));
+    assert_eq!((event.origin(), event.label(), frame.origin()), (origin, Some("Resized"), origin));
+    assert_eq!((frame.lateness(), frame.deadline()), (Some(ms(10)), Some(due + ms(25))));
+    assert_eq!(main.stage().last_frame(), Some(due + ms(10)));
+    Ok(())
+}

@@ -211,17 +211,28 @@ impl Monitor {
         (kind, origin, label): (Kind, Origin, Option<&'static str>),
         code: impl FnOnce() -> R,
     ) -> R {
+        let detail = Detail { label, via: None };
+        let schedule = Schedule { detail, ..Schedule::undated(kind, CauseInfo::NONE) };
+        self.record_undispatched(runs, origin, schedule, code)
+    }
+
+    /// Like [`Monitor::record_marked`], for code that may have a due time and a deadline.
+    pub(crate) fn record_undispatched<R>(
+        &self,
+        runs: &Runs,
+        origin: Origin,
+        schedule: Schedule,
+        code: impl FnOnce() -> R,
+    ) -> R {
         // Each run that may still begin needs room for itself, a callback and housekeeping.
         let reserved = 3 * (MAX_NESTED_RUNS - runs.depth()) + 2;
         // A span in a destructor would begin before the record of the housekeeping around it.
-        let is_in_gap = kind == Kind::Span && self.gap.is_open();
+        let is_in_gap = schedule.kind == Kind::Span && self.gap.is_open();
         if !self.is_on() || is_in_gap || usize::from(self.nesting.get()) + reserved >= MAX_NESTING {
             return code();
         }
         let mode = runs.current_mode().unwrap_or(Mode::DEFAULT);
-        let detail = Detail { label, via: None };
-        let (schedule, start) =
-            (Schedule { detail, ..Schedule::undated(kind, CauseInfo::NONE) }, self.rough_now());
+        let start = self.rough_now();
         self.forget_time();
         let was_in_gap = self.close_gap(runs, start);
         self.enclose(&mut self.new_record(runs, origin, mode, schedule, start), was_in_gap, code)

@@ -12,7 +12,6 @@ macro_rules! pages {
 
 pages! {
     readme: "../README.md",
-    embedding: "embedding.md",
     futures: "futures.md",
     guide: "guide.md",
     heap: "heap.md",

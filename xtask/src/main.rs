@@ -9,6 +9,7 @@ mod cross;
 mod debian;
 mod features;
 mod folder;
+mod gallery;
 mod hosts;
 mod jar;
 mod package;
@@ -27,6 +28,7 @@ Usage: cargo xtask TASK
 
 Tasks:
   test                    Install the tools that the tests need, then run every test
+  gallery                 Lint the egui example, and test it under Xvfb
   cross [ROWS] [-- ARGS]  Type-check the libraries for other systems, and test them under qemu and
                           Wine. ROWS are packages and parts of targets; ARGS go to `cargo test`
   jar                     Build target/mainspring.jar and target/release/libmainspring_jni.so
@@ -53,6 +55,7 @@ fn main() -> ExitCode {
 fn run(args: &[&str]) -> Result<()> {
     match args {
         ["test"] => test::run(),
+        ["gallery"] => gallery::run(),
         ["jar"] => jar::run(),
         ["features"] => features::run(),
         ["package"] => package::run(),
@@ -71,7 +74,9 @@ fn run(args: &[&str]) -> Result<()> {
 }
 
 fn setup(extra: &[&str]) -> Result<()> {
-    let mut packages = [test::packages()?, bench::all_packages()?, hosts::all_packages()?].concat();
+    let mut packages =
+        [test::packages()?, bench::all_packages()?, hosts::all_packages()?, gallery::packages()?]
+            .concat();
     packages.extend(extra.iter().map(|&package| package.to_owned()));
     debian::install(&packages)
 }

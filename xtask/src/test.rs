@@ -36,7 +36,8 @@ fn run_workspace(hosts_left_out: &[String]) -> Result<()> {
         // In one command, the packages share one build of their dependencies.
         return command::run(cargo().args(everything));
     }
-    command::run(cargo().args(everything).args(["--exclude", hosts::PACKAGE]))?;
+    let adapters = hosts_left_out.iter().map(|host| format!("--exclude=mainspring-{host}"));
+    command::run(cargo().args(everything).args(["--exclude", hosts::PACKAGE]).args(adapters))?;
     let features = hosts::features_without(hosts_left_out)?;
     command::run(cargo().args(["test", "--package", hosts::PACKAGE, "--features", &features]))
 }

@@ -15,7 +15,7 @@ pub(crate) struct Flood {
     handler: Handler<()>,
     messages: u64,
     chores_given: u32,
-    // A chore that reported by a post would wake the loop, and so hide glue that ignores `Busy`.
+    // A chore that reported by a post would wake the loop, and so hide a host that ignores `Busy`.
     chores_done: Arc<AtomicU32>,
 }
 

@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::time::Duration;
 use std::{fmt, thread};
 
-use mainspring::{Error, Frame, Frames, RunLoop};
+use mainspring::{Error, Hz, RunLoop};
 
 use crate::flood::Flood;
 
@@ -19,21 +19,29 @@ pub type Chore = Box<dyn FnOnce() + Send>;
 
 /// The loop's state.
 pub struct Program {
-    frames: Frames,
+    request_frame: Box<dyn Fn()>,
     frames_drawn: u32,
     pub(crate) flood: Option<Flood>,
     pub(crate) give_host: Box<dyn Fn(Chore)>,
 }
 
 impl Program {
-    /// Starts to read keys. `frames` calls [`Program::draw`], and `give_host` queues a chore in
-    /// the host's own way.
+    /// Starts to read keys, with the loop's own frames. `give_host` queues a chore in the host's way.
     ///
     /// # Errors
     /// If standard input is a file, which cannot be waited for.
-    pub fn start(
+    pub fn start(main: &RunLoop<Self>, give_host: impl Fn(Chore) + 'static) -> Result<Self, Error> {
+        let frames = main.frames(Hz(60), |program, _, _| program.draw())?;
+        Self::start_with_frames(main, move || frames.request(), give_host)
+    }
+
+    /// Like [`Program::start`], for a host that calls [`Program::draw`] after each `request_frame`.
+    ///
+    /// # Errors
+    /// The same.
+    pub fn start_with_frames(
         main: &RunLoop<Self>,
-        frames: Frames,
+        request_frame: impl Fn() + 'static,
         give_host: impl Fn(Chore) + 'static,
     ) -> Result<Self, Error> {
         // `Stdin` has a buffer, in which the loop would not see keys.
@@ -47,20 +55,16 @@ impl Program {
         })?
         .detach();
         main.post(|_, _| println!("{HELP}"))?;
-        Ok(Self { frames, frames_drawn: 0, flood: None, give_host: Box::new(give_host) })
-    }
-
-    /// The frames, for a host that has a vsync to report.
-    pub fn frames(&self) -> &Frames {
-        &self.frames
+        let (request_frame, give_host) = (Box::new(request_frame), Box::new(give_host));
+        Ok(Self { request_frame, frames_drawn: 0, flood: None, give_host })
     }
 
     /// Draws one frame of the animation.
-    pub fn draw(&mut self, _: &RunLoop<Self>, frame: Frame<'_>) {
+    pub fn draw(&mut self) {
         self.frames_drawn += 1;
         println!("frame {} of {ANIMATION_FRAMES}", self.frames_drawn);
         if self.frames_drawn < ANIMATION_FRAMES {
-            frame.frames().request();
+            (self.request_frame)();
         }
     }
 
@@ -85,7 +89,7 @@ impl Program {
             }
             b'a' => {
                 self.frames_drawn = 0;
-                self.frames.request();
+                (self.request_frame)();
             }
             b'f' => match self.flood.take() {
                 Some(flood) => flood.end(),

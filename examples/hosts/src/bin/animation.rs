@@ -3,12 +3,13 @@
 //! `animation [FRAMES] [--stall]` ends after that many frames. `--stall` plants a slow callback,
 //! to be found with the `mainspring` command.
 
-use mainspring::{Deferred, Frames, Hz, RunLoop, Scene, Turn};
+use mainspring::{RunLoop, Scene, Slice};
 use mainspring_inspect::Inspector;
-use std::{error::Error, ops::ControlFlow::Break, ops::ControlFlow::Continue, time::Duration};
+use mainspring_winit::Adapter;
+use std::{error::Error, ops::ControlFlow, time::Duration};
 use winit::application::ApplicationHandler;
 use winit::event::WindowEvent;
-use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop};
+use winit::event_loop::{ActiveEventLoop, EventLoop};
 use winit::window::{Window, WindowId};
 
 const OPENING_FRAMES: u32 = 30;
@@ -17,42 +18,12 @@ const ASSETS: usize = 200;
 struct Animation {
     window: Option<Window>,
     drawn: u32,
-    missed: u64,
+    last_frame: u32,
     assets: Vec<Vec<u32>>,
     opening: Option<Scene>,
-    frames: Frames,
-    _loader: Deferred,
 }
 
 impl Animation {
-    fn new(main: &RunLoop<Self>, last_frame: u32) -> Result<Self, mainspring::Error> {
-        // Without the scene, loading would use the gaps between the opening's frames.
-        let opening = Some(main.stage().scene("opening", Duration::from_secs(2)));
-        let _loader = main.defer(Duration::from_secs(5), |animation, _, slice| {
-            if animation.assets.is_empty() {
-                println!("loading began after frame {}", animation.drawn);
-            }
-            while animation.assets.len() < ASSETS {
-                animation.assets.push(decode(animation.assets.len() as u32));
-                if !slice.has_time() {
-                    return Continue(());
-                }
-            }
-            println!("loading ended after frame {}", animation.drawn);
-            Break(())
-        });
-        let frames = main.frames(Hz(60), move |animation, main, frame| {
-            animation.missed += frame.missed();
-            animation.draw();
-            if animation.drawn < last_frame {
-                frame.frames().request();
-            } else {
-                main.quit();
-            }
-        })?;
-        Ok(Self { window: None, drawn: 0, missed: 0, assets: Vec::new(), opening, frames, _loader })
-    }
-
     /// Slides the window in, and then shows the progress in its title.
     fn draw(&mut self) {
         let Some(window) = &self.window else { return };
@@ -64,6 +35,20 @@ impl Animation {
             window.set_title(&format!("{} of {ASSETS} assets", self.assets.len()));
         }
     }
+
+    fn load(&mut self, slice: &Slice) -> ControlFlow<()> {
+        if self.assets.is_empty() {
+            println!("loading began after frame {}", self.drawn);
+        }
+        while self.assets.len() < ASSETS {
+            self.assets.push(decode(self.assets.len() as u32));
+            if !slice.has_time() {
+                return ControlFlow::Continue(());
+            }
+        }
+        println!("loading ended after frame {}", self.drawn);
+        ControlFlow::Break(())
+    }
 }
 
 /// Stands for decoding one image, which is short enough to fit a slice.
@@ -71,33 +56,17 @@ fn decode(seed: u32) -> Vec<u32> {
     (0..128 * 128).map(|pixel: u32| (pixel ^ seed).wrapping_mul(0x9e37_79b9)).collect()
 }
 
-/// winit owns the thread, and turns the loop whenever it is about to sleep.
-struct Host {
-    main: RunLoop<Animation>,
-    animation: Animation,
-}
-
-impl ApplicationHandler for Host {
+impl ApplicationHandler for Animation {
     fn resumed(&mut self, winit: &ActiveEventLoop) {
         let window = winit.create_window(Window::default_attributes()).expect("a window opens");
-        self.animation.window = Some(window);
-        self.animation.frames.request();
+        self.window = Some(window);
     }
 
-    fn window_event(&mut self, _: &ActiveEventLoop, _: WindowId, event: WindowEvent) {
-        if event == WindowEvent::CloseRequested {
-            self.main.quit();
-        }
-    }
-
-    fn about_to_wait(&mut self, winit: &ActiveEventLoop) {
-        let turn = self.main.turn(&mut self.animation, Duration::from_millis(4));
-        match turn.expect("the loop turns") {
-            Turn::Busy => winit.set_control_flow(ControlFlow::Poll),
-            Turn::Idle { deadline } => {
-                winit.set_control_flow(deadline.map_or(ControlFlow::Wait, ControlFlow::WaitUntil));
-            }
-            Turn::Quit => winit.exit(),
+    fn window_event(&mut self, winit: &ActiveEventLoop, _: WindowId, event: WindowEvent) {
+        match event {
+            WindowEvent::RedrawRequested if self.drawn < self.last_frame => self.draw(),
+            WindowEvent::RedrawRequested | WindowEvent::CloseRequested => winit.exit(),
+            _ => {}
         }
     }
 }
@@ -105,20 +74,23 @@ impl ApplicationHandler for Host {
 fn main() -> Result<(), Box<dyn Error>> {
     let frames = std::env::args().skip(1).find(|argument| argument != "--stall");
     let last_frame = frames.map_or(Ok(120), |frames| frames.parse())?;
-    let winit = EventLoop::new()?;
-    let main = RunLoop::new()?;
-    let proxy = winit.create_proxy();
-    let _waker = main.on_wake(move || _ = proxy.send_event(()))?;
+    let main = RunLoop::<Animation>::new()?;
     let _inspector = Inspector::start(&main)?;
 
+    // Without the scene, loading would use the gaps between the opening's frames.
+    let opening = Some(main.stage().scene("opening", Duration::from_secs(2)));
+    let _loader = main.defer(Duration::from_secs(5), |animation, _, slice| animation.load(slice));
+    // Nothing is presented here, so there is no vsync to set the pace.
+    let _pace = main.repeating_timer(Duration::from_secs(1) / 60, |animation, _, _| {
+        animation.window.iter().for_each(Window::request_redraw);
+    })?;
     if std::env::args().any(|argument| argument == "--stall") {
         let save = |_: &mut _, _: &_, _: &_| std::thread::sleep(Duration::from_millis(300));
         main.repeating_timer(Duration::from_secs(2), save)?.detach();
     }
 
-    let mut host = Host { animation: Animation::new(&main, last_frame)?, main };
-    winit.run_app(&mut host)?;
-    let Animation { drawn, missed, assets, .. } = host.animation;
-    println!("{drawn} frames, {missed} missed, {} assets", assets.len());
+    let mut animation = Animation { window: None, drawn: 0, last_frame, assets: vec![], opening };
+    Adapter::new(&main, &mut animation).run(EventLoop::new()?)?;
+    println!("{} frames, {} assets", animation.drawn, animation.assets.len());
     Ok(())
 }

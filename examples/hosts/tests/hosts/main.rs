@@ -7,6 +7,7 @@ mod checks;
 mod example;
 mod threads;
 #[cfg(feature = "winit")]
+#[path = "../../../../crates/mainspring-winit/tests/adapter/xvfb.rs"]
 mod xvfb;
 
 use std::process::Command;

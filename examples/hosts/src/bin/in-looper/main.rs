@@ -8,7 +8,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use hosts::Program;
-use mainspring::{Error, Hz, RunLoop, Turn};
+use mainspring::{Error, RunLoop, Turn};
 
 use crate::looper::Looper;
 
@@ -36,9 +36,8 @@ fn main() -> anyhow::Result<()> {
     let looper = Rc::new(Looper::new());
 
     let main = RunLoop::new()?;
-    let frames = main.frames(Hz(60), Program::draw)?;
     let host = looper.clone();
-    let program = Program::start(&main, frames, move |chore| host.send_message(chore))?;
+    let program = Program::start(&main, move |chore| host.send_message(chore))?;
 
     let (report, outcome) = mpsc::channel();
     attach(&looper, main, program, move |outcome| _ = report.send(outcome))?;

@@ -15,7 +15,7 @@ impl Xvfb {
     /// Starts a server on a free display, or returns `None` if the test must be skipped.
     pub fn start() -> Option<Self> {
         let server = Command::new("Xvfb")
-            .args(["-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "640x480x24"])
+            .args(["-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "1024x768x24"])
             .stdout(Stdio::piped())
             .stderr(Stdio::null()) // It complains of each display that is taken.
             .spawn();

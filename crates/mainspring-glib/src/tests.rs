@@ -1,0 +1,58 @@
+//! Each test runs twice: with the system's usual way to sleep, and with the wake callback.
+
+use std::thread;
+
+use glib::MainContext;
+
+use super::*;
+
+type Log = Vec<&'static str>;
+
+/// Runs the loop after `start`, and gives what it logged.
+fn run_with_each_sleep(start: impl Fn(&RunLoop<Log>, &MainContext)) -> [Result<Log, Error>; 2] {
+    [Sleep::new::<Log>, Sleep::with_callback].map(|sleep| {
+        let (main, context, mut log) = (RunLoop::new().unwrap(), MainContext::new(), Log::new());
+        start(&main, &context);
+        let run = run_with(sleep(&main)?, &main, &mut log);
+        context.block_on(glib::future_with_timeout(Duration::from_secs(60), run)).unwrap()?;
+        Ok(log)
+    })
+}
+
+#[test]
+fn a_deadline_and_a_post_from_another_thread_end_the_sleep() {
+    let logs = run_with_each_sleep(|main, _| {
+        main.post_after(Duration::from_millis(20), |log, main| {
+            log.push("deadline");
+            let poster = main.poster();
+            thread::spawn(move || {
+                thread::sleep(Duration::from_millis(20));
+                _ = poster.post(|log, main| {
+                    log.push("post");
+                    main.quit();
+                });
+            });
+        })
+        .unwrap();
+    });
+    assert_eq!(logs.map(Result::unwrap), [["deadline", "post"]; 2]);
+}
+
+#[test]
+fn a_redraw_runs_during_a_flood_and_its_failure_is_returned() {
+    fn flood(_: &mut Log, main: &RunLoop<Log>) {
+        _ = main.post(flood);
+    }
+    let outcomes = run_with_each_sleep(|main, context| {
+        main.post(flood).unwrap();
+        // This is `GDK_PRIORITY_REDRAW`.
+        let (redraw, handle) = (Priority::from(120), main.handle());
+        context.spawn_with_priority(redraw, async move {
+            glib::timeout_future_with_priority(redraw, Duration::from_millis(5)).await;
+            handle.fail("enough");
+        });
+    });
+    for outcome in outcomes {
+        assert!(matches!(outcome, Err(Error::Failed(error)) if error.to_string() == "enough"));
+    }
+}

@@ -11,12 +11,14 @@ use std::time::{Duration, Instant};
 
 use crate::base::{Error, Interest};
 
+mod readiness;
 #[cfg(all(unix, feature = "unix-signals"))]
 pub(crate) mod signals;
 mod simulated;
 mod streams;
 mod system;
 
+pub(crate) use readiness::are_ready;
 pub(crate) use simulated::{Simulated, SimulatedThreads, Timeline};
 pub(crate) use streams::{Nonblocking, shut_down_writing};
 pub(crate) use system::System;

@@ -43,7 +43,7 @@ pub(crate) fn shut_down_writing(io: &dyn AsIo) -> io::Result<()> {
     }
 }
 
-fn borrow(io: &dyn AsIo) -> BorrowedFd<'_> {
+pub(super) fn borrow(io: &dyn AsIo) -> BorrowedFd<'_> {
     #[cfg(unix)]
     return io.as_fd();
     #[cfg(windows)]

@@ -7,7 +7,7 @@ pub enum Interest {
     None,
     /// Input.
     Readable,
-    /// CapacityWaiters for output.
+    /// Room for output.
     Writable,
     /// Input, or room for output.
     Both,

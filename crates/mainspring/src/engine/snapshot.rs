@@ -1,9 +1,11 @@
 //! Taking a snapshot: which of the five reasons holds each piece of pending work.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use super::Engine;
-use crate::base::{Epoch, Mode, ModeId, Modes, Origin, Time};
+use crate::backend::{Io, are_ready};
+use crate::base::{Epoch, Interest, Mode, ModeId, Modes, Origin, Time};
 use crate::ring::{Detail, Kind, Pending, Reason, Snapshot};
 use crate::shared::{Command, Wakeup};
 use crate::state::{Item, ItemKind, Registry, Spawned};
@@ -13,6 +15,9 @@ const LOOKED_AT: usize = 4096;
 
 /// The wakes that the loop has not got round to, by their wakers' addresses, and when each was due.
 type Wakes = HashMap<*const (), Time>;
+
+/// The descriptors that are ready, by their owners' addresses, and for what.
+type Ready = HashSet<(*const (), Interest)>;
 
 /// A piece of work, before any thought of modes.
 struct Work {
@@ -43,17 +48,19 @@ struct Builder<'a> {
     run: Option<Origin>,
     scene: Option<Origin>,
     callback: Option<Origin>,
+    ready: &'a Ready,
     groups: HashMap<(Kind, Origin, Reason, Detail), Pending>,
     unlisted: usize,
 }
 
 impl Engine {
-    /// It runs no user code. `callback` is the one that the loop is busy with.
+    /// It runs no callback. `callback` is the one that the loop is busy with.
     pub(crate) fn snapshot(&self, callback: Option<Origin>) -> Snapshot {
         let clock = &self.shared.clock;
         // Before any borrow, since the stage may call its listeners.
         let scene = clock.stage().open_scenes().into_iter().max_by_key(|it| it.expires_at());
         let are_jobs_held = !self.jobs.is_gate_open();
+        let ready = self.ready_descriptors();
         let (registry, mut queue) = (self.registry(), self.queue.borrow_mut());
         let innermost = self.runs.innermost.get();
         let mut builder = Builder {
@@ -65,6 +72,7 @@ impl Engine {
             run: innermost.map(|run| run.origin),
             scene: scene.map(|scene| scene.origin()),
             callback,
+            ready: &ready,
             groups: HashMap::new(),
             unlisted: 0,
         };
@@ -92,6 +100,14 @@ impl Engine {
         for (date, waker) in registry.due_alarms(builder.now).take(LOOKED_AT) {
             wakes.entry(waker.data()).or_insert(date);
         }
+        for item in registry.items().take(LOOKED_AT) {
+            let ItemKind::Watch(watch) = &item.kind else { continue };
+            let sides =
+                [(&watch.readers, Interest::Readable), (&watch.writers, Interest::Writable)];
+            for (waiters, _) in sides.iter().filter(|it| ready.contains(&key(&watch.io, it.1))) {
+                wakes.extend(waiters.wakers().iter().map(|it| (it.data(), Time::NEVER)));
+            }
+        }
         builder.unlisted +=
             queue.sample_commands(LOOKED_AT, |command, origin, due| match command {
                 &Command::Wake(task) => self.tasks.read(|tasks| {
@@ -106,6 +122,29 @@ impl Engine {
         });
         builder.finish(self.runs.current_mode())
     }
+
+    /// The loop has not polled since the callback began, which may be long ago.
+    fn ready_descriptors(&self) -> Ready {
+        let mut watched = Vec::new();
+        for item in self.registry().items().take(LOOKED_AT) {
+            match &item.kind {
+                ItemKind::Descriptor(it) => watched.push((it.io.clone(), it.interest)),
+                ItemKind::Watch(it) => {
+                    let sides =
+                        [(&it.readers, Interest::Readable), (&it.writers, Interest::Writable)];
+                    let wanted = sides.into_iter().filter(|(waiters, _)| !waiters.is_empty());
+                    watched.extend(wanted.map(|(_, interest)| (it.io.clone(), interest)));
+                }
+                _ => {}
+            }
+        }
+        let found = watched.iter().zip(are_ready(&watched)).filter(|&(_, is_ready)| is_ready);
+        found.map(|((io, interest), _)| key(io, *interest)).collect()
+    }
+}
+
+fn key(io: &Io, interest: Interest) -> (*const (), Interest) {
+    (Rc::as_ptr(io).cast(), interest)
 }
 
 impl Builder<'_> {
@@ -162,8 +201,9 @@ impl Builder<'_> {
                 (if source.listed { item.cause.at } else { Time::NEVER }, Reason::Busy)
             }
             ItemKind::Source(_) => (Time::NEVER, Reason::NotDue),
-            // The loop knows that one is ready only if it has had to put it aside.
-            ItemKind::Descriptor(descriptor) => (Time::NEVER, if_ready(descriptor.muted)),
+            ItemKind::Descriptor(it) => {
+                (Time::NEVER, if_ready(self.ready.contains(&key(&it.io, it.interest))))
+            }
             ItemKind::Idle(_) if self.barrier.is_some() => (Time::NEVER, Reason::Barrier),
             ItemKind::Idle(_) => (Time::NEVER, if_ready(is_idle_pass_owed)),
             ItemKind::Job(job) if are_jobs_held && self.now < job.forced_at => {

@@ -18,6 +18,10 @@ impl Waiters {
         self.round
     }
 
+    pub(crate) fn wakers(&self) -> &[Waker] {
+        &self.wakers
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.wakers.is_empty()
     }

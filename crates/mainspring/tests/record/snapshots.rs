@@ -79,6 +79,29 @@ fn a_private_mode_holds_all_that_is_due_outside_it() -> TestResult {
 }
 
 #[test]
+fn input_that_came_during_a_callback_waits_behind_it() -> TestResult {
+    let (main, mut sim) = simulated();
+    let [(reader, writer), (stream, peer), (quiet, _peer)] = ["", "", ""].map(socket_pair);
+    let _ready = main.readable(reader, |_, _, _| {})?;
+    let _quiet = main.readable(quiet, |_, _, _| {})?;
+    let stream = task::Watched::new(stream)?;
+    let _task = main.spawn(async move { _ = stream.readable().await });
+    let (sender, snapshot) = mpsc::channel();
+    main.post_after(ms(5), move |_, main| {
+        [&writer, &peer].iter().for_each(|it| write_bytes(it, "key"));
+        sender.send(main.snapshot()).unwrap();
+        main.stop();
+    })?;
+    main.run(&mut sim)?;
+
+    let found = summary(&snapshot.try_recv().unwrap());
+    let mut found: Vec<_> = found.into_iter().map(|it| (it.0, it.2)).collect();
+    assert_eq!(found.pop(), Some((Kind::Descriptor, Reason::NotDue)));
+    assert_eq!(found, [(Kind::Descriptor, Reason::Busy), (Kind::Task, Reason::Busy)]);
+    Ok(())
+}
+
+#[test]
 fn a_scene_holds_jobs_and_the_tasks_that_wait_at_its_gate() -> TestResult {
     let (main, mut sim) = simulated();
     let (_scene, line) = (main.stage().scene("launch", HOUR), line!());

@@ -89,7 +89,6 @@ fn a_stuck_loop_can_be_read() -> TestResult {
 
 #[test]
 fn a_reader_that_races_with_the_loop_sees_only_whole_records_in_order() -> TestResult {
-    const EVEN_LINE: u32 = line!() + 3;
     fn post(main: &RunLoop<()>, is_even: bool) {
         match is_even {
             true => _ = main.post(|_, main| post(main, false)),
@@ -99,7 +98,6 @@ fn a_reader_that_races_with_the_loop_sees_only_whole_records_in_order() -> TestR
 
     let main = real::<()>();
     let recorder = main.record(4)?;
-    // The recorder and the run take the first two ids.
     post(&main, false);
     let reader = thread::spawn(move || {
         let _quit = on_drop(|| recorder.handle().quit());
@@ -107,12 +105,17 @@ fn a_reader_that_races_with_the_loop_sees_only_whole_records_in_order() -> TestR
         while checked < 20_000 {
             let recording = recorder.read();
             let all = recording.records().iter().chain(recording.running());
-            for record in all.filter(|record| record.kind() == Kind::Message && record.id() > 3) {
-                assert_eq!(record.origin().line() == EVEN_LINE, record.id() % 2 == 0);
+            // A preempted loop records its housekeeping too, so the messages' ids may have gaps.
+            let messages: Vec<_> = all.filter(|record| record.kind() == Kind::Message).collect();
+            for (before, record) in messages.iter().zip(messages.iter().skip(1)) {
                 let cause = record.cause().unwrap();
-                assert_eq!(cause.record(), Some(record.id() - 1));
                 assert!(cause.time() <= record.start());
                 assert!(record.end().is_none_or(|end| record.start() <= end));
+                // The one in progress was read first, and the ring may have moved on since.
+                if record.end().is_some() {
+                    assert_ne!(record.origin(), before.origin());
+                    assert_eq!(cause.record(), Some(before.id()));
+                }
                 checked += 1;
             }
             assert!(recording.records().windows(2).all(|pair| pair[0].id() + 1 == pair[1].id()));

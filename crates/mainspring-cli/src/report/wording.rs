@@ -42,7 +42,14 @@ pub fn headline(report: &Report<'_>) -> Option<String> {
     let incidents = observed.flat_map(|of_loop| &of_loop.incidents);
     let worst = (incidents.filter(|it| !matches!(it.kind, IncidentKind::Launch)))
         .max_by(|a, b| a.blame.time_ms.total_cmp(&b.blame.time_ms))?;
-    Some(format!("Worst {}: {}", name(&worst.kind).to_lowercase(), sentence(worst)?))
+    let (name, sentence) = (name(&worst.kind).to_lowercase(), sentence(worst)?);
+    Some(match worst.kind {
+        IncidentKind::Delay { requested_at } => {
+            let time = words::time(worst.blame.time_ms);
+            format!("Worst {name}: urgent work from {requested_at} waited {time}; {sentence}")
+        }
+        _ => format!("Worst {name}: {sentence}"),
+    })
 }
 
 /// The cause, and the line that scheduled the work unless the cause has a line of its own.

@@ -9,6 +9,7 @@
 pub(crate) mod blame;
 #[cfg(feature = "__command")]
 mod causes;
+mod delays;
 pub(crate) mod frames;
 #[cfg(feature = "__command")]
 pub(crate) mod report;

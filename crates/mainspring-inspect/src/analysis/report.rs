@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::blame::{Blame, Profile, Share};
 use super::causes;
+use super::delays::Delays;
 use super::frames::Frame;
 use super::self_time::Stretch;
 use super::timeline::{FrameTiming, Nanos, Site, Slice, Timeline, Track, millis};
@@ -130,8 +131,7 @@ fn incidents<'a>(profile: &Profile<'a>, spans: &Profile<'a>) -> Vec<Incident<'a>
     let mut incidents = Vec::new();
     // The starts of the stalls that lie mostly within a late frame, and are reported only there.
     let mut in_late_frame = HashSet::new();
-    // Urgent work that was due before this waited for a reason that has been told.
-    let mut told_until = Nanos::MIN;
+    let mut delays = Delays::new(profile);
 
     for slice in profile.slices {
         let requested_at = &profile.sites[slice.site].origin;
@@ -144,13 +144,16 @@ fn incidents<'a>(profile: &Profile<'a>, spans: &Profile<'a>) -> Vec<Incident<'a>
                     in_late_frame.insert(time.start);
                 }
             }
-            told_until = window.end;
+            delays.note_late_frame(window.end);
             let kind = IncidentKind::LateFrame { requested_at, late_by_ms: millis(-spare) };
             incidents.push(incident(kind, window, slice.is_open));
-        } else if let Some(window) = delay(profile, slice, told_until) {
-            told_until = window.end;
-            incidents.push(incident(IncidentKind::Delay { requested_at }, window, false));
+        } else {
+            delays.consider(slice);
         }
+    }
+    for (slice, window) in delays.found {
+        let requested_at = &profile.sites[slice.site].origin;
+        incidents.push(incident(IncidentKind::Delay { requested_at }, window, false));
     }
 
     for stretch @ Stretch { slice, time } in &profile.stretches {
@@ -164,21 +167,4 @@ fn incidents<'a>(profile: &Profile<'a>, spans: &Profile<'a>) -> Vec<Incident<'a>
     }
     incidents.sort_by(|a, b| b.blame.time_ms.total_cmp(&a.blame.time_ms));
     incidents
-}
-
-/// The wait of urgent work, if short callbacks took as much of it as a stall would.
-fn delay(profile: &Profile<'_>, slice: &Slice, since: Nanos) -> Option<Range<Nanos>> {
-    let window = (slice.time.start - slice.waited).max(since)..slice.time.start;
-    let is_long = |length| millis(length) >= profile.stall_ms;
-    let is_short_callback = |it: &Stretch<Nanos>| {
-        profile.site_of(it).is_callback() && !is_long(it.time.end - it.time.start)
-    };
-    let ahead = || {
-        profile
-            .overlapping(window.clone())
-            .filter(|(it, _)| is_short_callback(it))
-            .map(|(_, inside)| inside)
-    };
-    (slice.is_urgent && is_long(window.end - window.start) && is_long(ahead().sum()))
-        .then_some(window)
 }

@@ -1,7 +1,7 @@
 //! Six faults, planted in real programs that have nothing but `Inspector::start`. Each lasts until
 //! the sampler has seen enough of it, however busy the machine is.
 
-#![cfg(target_arch = "x86_64")]
+#![cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 
 use std::hint::black_box;
 use std::process::Command;
@@ -185,10 +185,10 @@ fn busy_cores_are_not_blamed_on_the_frame() {
         frames.detach();
     });
     let (headline, incident) = worst(&program);
-    assert!(
-        headline.contains("waiting for a CPU core, behind") && headline.contains("thread hog"),
-        "{headline}"
-    );
+    assert!(headline.contains("waiting for a CPU core, behind"), "{headline}");
+    // Other programs may have had more of the cores, and so the headline's few places.
+    let users = incident["core_users"].as_array().unwrap();
+    assert!(users.iter().any(|it| it["name"] == "thread hog"), "{incident:#}");
     assert!(incident["waiting_for_core_ms"].as_f64() > incident["running_ms"].as_f64());
 }
 

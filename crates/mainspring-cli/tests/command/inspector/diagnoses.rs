@@ -197,6 +197,26 @@ fn top_charges_each_line_its_own_time_within_the_window() {
 }
 
 #[test]
+fn top_shows_the_longest_that_a_lines_work_waited_in_the_queue() {
+    let program = Program::spawn(|| {
+        let (main, clock) = RunLoop::<()>::simulated().unwrap();
+        let (_inspector, clock) = (Inspector::start(&main).unwrap(), std::rc::Rc::new(clock));
+        for millis in [30, 12, 1] {
+            let (clock, length) = (clock.clone(), Duration::from_millis(millis));
+            mark("post", main.post(move |_, _| clock.advance(length))).unwrap();
+        }
+        main.run_in(&mut (), Mode::DEFAULT).unwrap();
+        mark("done", pause)();
+    });
+    let [post, _] = ["post", "done"].map(|name| program.wait_for(name));
+    assert_eq!(program.json("top", &[])["loops"][0]["lines"][0]["waited_ms"], 42.0);
+    let text = program.ask("top", &[]).success();
+    let table = "  BUSY      SELF   LONGEST    WAITED   CALLS  KIND     LINE\n\
+                 100.0%   43.0 ms   30.0 ms   42.0 ms       3  message  ";
+    assert!(text.contains(&format!("{table}{post}\n")), "{text}");
+}
+
+#[test]
 fn the_loops_of_a_process_share_a_socket_and_a_trace() {
     let program = Program::with_loop::<()>(|main, _| {
         Inspector::start(main).unwrap().detach();

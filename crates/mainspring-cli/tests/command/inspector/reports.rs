@@ -186,6 +186,11 @@ fn a_version_1_trace_opens_however_it_was_saved_again() {
 }
 
 #[test]
+fn a_version_1_trace_has_the_text_that_the_first_release_printed() {
+    assert_eq!(report(VERSION_1, &[]).success(), include_str!("version-1.txt"));
+}
+
+#[test]
 fn a_dash_reads_standard_input() {
     let file = NamedTempFile::new().unwrap();
     fs::write(&file, VERSION_1).unwrap();
@@ -318,6 +323,20 @@ fn urgent_work_that_waits_behind_short_callbacks_is_an_incident_but_no_stall() {
     let trace = animation.trace(1024);
     assert_eq!(incidents(&trace, &["--stall=45"]), json!([["delay", 50.0, [[ahead, 50.0]]]]));
     report(&trace, &["--check", "--stall=45"]).success();
+}
+
+#[test]
+fn a_backlog_of_urgent_work_is_one_delay_with_its_longest_wait() {
+    let animation = Animation::new();
+    animation.frames.cancel();
+    let (_on, urgent) = (animation.main.record(1).unwrap(), When::NOW.urgent());
+    let ahead = at!((0..41).for_each(|_| _ = animation.main.post_when(urgent, work(5))));
+    let last = at!(animation.main.post_when(urgent, work(1)));
+    let trace = animation.trace(1024);
+    assert_eq!(incidents(&trace, &[]), json!([["delay", 205.0, [[ahead, 205.0]]]]));
+    let text = report(&trace, &[]).success();
+    let headline = format!("Worst delay: urgent work from {last} waited 205.0 ms; 41 messages");
+    assert!(text.starts_with(&headline), "{text}");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Names as the source spells them.
 
+use std::borrow::Cow;
 use std::fmt::{self, Write};
 
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
@@ -13,6 +14,11 @@ pub enum Detail {
     Signature,
     /// `Task::run`
     Path,
+}
+
+/// A symbol's name as C++ or Rust spells it, or unchanged if it is neither's.
+pub fn demangled(name: &str) -> Cow<'_, str> {
+    demangle(name, Detail::Signature).map_or(Cow::Borrowed(name), Cow::Owned)
 }
 
 /// `None` if `name` is not a mangled name of C++ or Rust.

@@ -29,6 +29,7 @@ mod process;
 mod symbol;
 mod vtable;
 
+pub use demangle::demangled;
 pub use elf::Machine;
 pub use error::Error;
 pub use file::ElfFile;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::demangle::{Detail, demangle};
+use crate::demangle::demangled;
 
 /// A name that a file defines, with its place and size.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -25,7 +25,7 @@ impl Symbol {
 
     /// The name as C++ or Rust spells it, or as it is stored if it is neither's.
     pub fn demangled(&self) -> Cow<'_, str> {
-        demangle(&self.name, Detail::Signature).map_or(Cow::Borrowed(&self.name), Cow::Owned)
+        demangled(&self.name)
     }
 
     /// Its address before the load bias is added. A Thumb function's has its lowest bit set.

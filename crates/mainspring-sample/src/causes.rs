@@ -13,6 +13,9 @@ use crate::stack::{Frame, Stack};
 
 /// A page fault takes from a quarter of a microsecond up, so this many are a cause in themselves.
 const MANY_FAULTS_A_SECOND: f64 = 50_000.0;
+/// The longest that a page fault is taken to wait for a disk, and the fewest that count as a cause.
+const SLOWEST_FAULT: Duration = Duration::from_millis(10);
+const FEWEST_MAJOR_FAULTS: u64 = 8;
 /// How many users of the cores a sentence names.
 const NAMED_USERS: usize = 3;
 /// A wait with less of the blocked time than this is given its own time.
@@ -42,6 +45,8 @@ pub struct Causes {
     function_share: f64,
     /// The part of the blocked time that went to `blocked_on`, and to the waits counted with it.
     wait_share: f64,
+    /// Whether less than half of the blocked time has samples, so that the wait may have had more.
+    is_mostly_unseen: bool,
     /// How many different waits that is.
     waits: usize,
 }
@@ -87,6 +92,11 @@ impl Split {
         states.into_iter().max_by_key(|&(_, time)| time).expect("there are three")
     }
 
+    fn may_be_blocked_by_faults(&self) -> bool {
+        self.major_faults >= FEWEST_MAJOR_FAULTS
+            && self.major_faults as f64 >= self.blocked.div_duration_f64(SLOWEST_FAULT)
+    }
+
     /// Whether the thread waited for a core longer than it did anything else.
     pub fn is_starved(&self) -> bool {
         self.main_state().0 == State::WaitingForCore
@@ -111,23 +121,37 @@ impl Observations {
                 .max(count * TICK.as_micros() as u64),
         });
         let (blocked, running): (Vec<_>, Vec<_>) = seen.partition(|it| it.wait.is_some());
-        let longest = longest_wait(&blocked);
+        let seen_blocked = Duration::from_micros(blocked.iter().map(|it| it.micros).sum());
+        // A wait of some microseconds is over before it can be looked at. If most were like that,
+        // those that were seen stand only for themselves.
+        let mostly_unseen = split.filter(|it| it.blocked > seen_blocked * 2);
+        let faults =
+            mostly_unseen.filter(Split::may_be_blocked_by_faults).map(|it| it.major_faults);
+        let longest = if faults.is_some() { Vec::new() } else { longest_wait(&blocked) };
         let waits = tally(longest.iter().filter_map(|it| Some((it.wait.as_ref()?, it.micros))));
-        let wait_share = waits.iter().map(|it| it.1 as f64).sum::<f64>()
-            / blocked.iter().map(|it| it.micros as f64).sum::<f64>().max(1.0);
+        let whole = mostly_unseen.map_or(seen_blocked, |it| it.blocked).as_micros().max(1);
+        let (blocked_on, wait_share) = match faults {
+            Some(faults) => (Some(format!("probably on {faults} page faults")), 1.0),
+            None => (
+                waits.first().map(|&(text, _)| text.clone()),
+                waits.iter().map(|it| it.1 as f64).sum::<f64>() / whole as f64,
+            ),
+        };
         let is_blocked = split.is_some_and(|it| it.main_state().0 == State::Blocked);
-        let of_main_cause = if is_blocked { longest } else { running.iter().collect() };
+        let of_main_cause =
+            if is_blocked && faults.is_none() { longest } else { running.iter().collect() };
         let (function, function_share) = culprit(&of_main_cause).unzip();
         let stacks = tally(samples.iter().map(|(sample, count)| (sample.stack.frames(), *count)));
         let has_waited = split.is_some_and(|it| it.waiting_for_core >= Duration::from_millis(1));
         Causes {
             split,
-            blocked_on: waits.first().map(|&(text, _)| text.clone()),
+            blocked_on,
             core_users: if has_waited { self.core_users(&window) } else { Vec::new() },
             stacks: stacks.into_iter().map(|(it, n)| (it.iter().cloned().collect(), n)).collect(),
             function,
             function_share: function_share.unwrap_or_default(),
             wait_share,
+            is_mostly_unseen: mostly_unseen.is_some(),
             waits: waits.len(),
         }
     }
@@ -272,7 +296,8 @@ impl fmt::Display for Causes {
                 write!(f, "blocked {}", TimeText(time))?;
                 if let Some(wait) = &self.blocked_on {
                     if self.wait_share < WHOLE_WAIT {
-                        write!(f, ", about {} of it", TimeText(time.mul_f64(self.wait_share)))?;
+                        let about = if self.is_mostly_unseen { "seen for" } else { "about" };
+                        write!(f, ", {about} {} of it", TimeText(time.mul_f64(self.wait_share)))?;
                     }
                     if self.waits > 1 {
                         write!(f, " in {} different waits, such as", self.waits)?;

@@ -7,12 +7,17 @@ fn main() {
         feature = "stacks",
         target_os = "linux",
         target_env = "gnu",
-        target_arch = "x86_64"
+        any(target_arch = "x86_64", target_arch = "aarch64")
     ))]
     cases::run();
 }
 
-#[cfg(all(feature = "stacks", target_os = "linux", target_env = "gnu", target_arch = "x86_64"))]
+#[cfg(all(
+    feature = "stacks",
+    target_os = "linux",
+    target_env = "gnu",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
 mod cases {
     use std::os::unix::process::CommandExt;
     use std::process::Command;
@@ -23,6 +28,10 @@ mod cases {
     use mainspring_sample::{Observations, Sampler, TICK};
 
     pub(super) fn run() {
+        // Under qemu-user, the kernel's timers and `/proc` describe the emulator.
+        if env::var_os("MAINSPRING_TEST_EMULATOR").is_some() {
+            return;
+        }
         if env::var_os("MAINSPRING_TEST_CHILD").is_none() {
             restart_with_the_largest_stack();
         }

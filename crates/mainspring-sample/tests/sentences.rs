@@ -76,3 +76,30 @@ fn the_standard_library_is_not_blamed_for_the_programs_functions() {
         "ran 200.0 ms, in core::slice::sort"
     );
 }
+
+#[test]
+fn one_wait_that_was_seen_does_not_stand_for_many_that_were_too_short() {
+    let sentence = |major_faults| {
+        let start = Instant::now();
+        let time = start..start + TICK * 50;
+        let sample = |at: u32, count, wait: Option<&str>, function| Sample {
+            time: start + TICK * at..start + TICK * (at + count),
+            count,
+            stack: [function].iter().map(frame).collect(),
+            wait: wait.map(Wait::new),
+        };
+        let samples =
+            vec![sample(0, 10, None, "scan"), sample(48, 2, Some("closing a file"), "finish")];
+        let usage = Usage {
+            time: time.clone(),
+            running: TICK * 10,
+            waiting_for_core: Duration::ZERO,
+            minor_faults: 0,
+            major_faults,
+            is_idle: false,
+        };
+        Observations { usage: vec![usage], samples, ..Default::default() }.causes(time).to_string()
+    };
+    assert_eq!(sentence(0), "blocked 160.0 ms, seen for 8.0 ms of it closing a file, in finish");
+    assert_eq!(sentence(3000), "blocked 160.0 ms probably on 3000 page faults, in scan");
+}

@@ -9,6 +9,8 @@ use crate::wait::Wait;
 
 /// How many descriptors or children of one wait are named.
 const NAMED: usize = 3;
+/// What the word of a mutex holds once it has waiters, in glibc and in Rust.
+const CONTENDED: u32 = 2;
 
 /// A wait, and how to say who probably ended it, if that is worth a guess.
 pub(super) struct Described {
@@ -23,6 +25,15 @@ pub(super) fn describe(pid: u32, call: Option<Syscall>) -> Described {
         None => Wait::new("on a page fault"),
     };
     Described { wait, guess: None }
+}
+
+/// The wait once more, if it is for a thread or a child. One that has just started still has its
+/// parent's name.
+pub(super) fn describe_again(pid: u32, call: Syscall, wait: &Wait) -> Option<Wait> {
+    match call.number {
+        libc::SYS_futex => joining(pid, call.args),
+        _ => wait.to_string().contains("the child ").then(|| other_call(pid, call)),
+    }
 }
 
 #[allow(non_upper_case_globals, reason = "they are the kernel's names")]
@@ -81,16 +92,13 @@ fn in_sleep() -> Wait {
     Wait::new("in a sleep")
 }
 
-fn futex(pid: u32, [address, operation, expected, ..]: [u64; 6]) -> Described {
-    /// What the word of a mutex holds once it has waiters, in glibc and in Rust.
-    const CONTENDED: u32 = 2;
+fn futex(pid: u32, args @ [address, operation, expected, ..]: [u64; 6]) -> Described {
     /// The bit of Rust's `RwLock` that says that readers wait.
     const READERS_WAITING: u32 = 1 << 30;
     const THREAD_BITS: u32 = (1 << 30) - 1;
 
     let word = |index: u64| read_u32(pid, address.wrapping_add(4 * index));
     let named = |id: u32| thread_name(pid, id & THREAD_BITS);
-    let known = |text| Described { wait: Wait::new(text), guess: None };
     let (operation, expected) = (operation as i32 & 0x7f, expected as u32);
     let holder = match operation {
         libc::FUTEX_LOCK_PI => word(0).and_then(named),
@@ -100,12 +108,9 @@ fn futex(pid: u32, [address, operation, expected, ..]: [u64; 6]) -> Described {
         }
         _ => None,
     };
-    if let Some(holder) = holder {
-        return known(format!("on a lock held by thread {holder}"));
-    }
-    // To join a thread is to wait while a word holds its id. A low id may be a mere count.
-    if let Some(name) = Some(expected).filter(|id| (64..THREAD_BITS).contains(id)).and_then(named) {
-        return known(format!("waiting for thread {name} to end"));
+    let held = holder.map(|name| Wait::new(format!("on a lock held by thread {name}")));
+    if let Some(wait) = held.or_else(|| joining(pid, args)) {
+        return Described { wait, guess: None };
     }
     let (text, guess) = if expected == CONTENDED || expected >> 30 == READERS_WAITING >> 30 {
         ("on a lock", "probably held by")
@@ -113,6 +118,14 @@ fn futex(pid: u32, [address, operation, expected, ..]: [u64; 6]) -> Described {
         ("on a channel, a condition or a lock", "probably waiting for")
     };
     Described { wait: Wait::new(text), guess: Some(guess) }
+}
+
+/// To join a thread is to wait while a word holds its id. The kernel clears that word, so the futex
+/// is not a private one, as that of a condition whose count happens to be an id would be.
+fn joining(pid: u32, [_, operation, expected, ..]: [u64; 6]) -> Option<Wait> {
+    let is_join = operation as i32 & libc::FUTEX_PRIVATE_FLAG == 0 && expected as u32 > CONTENDED;
+    let name = is_join.then(|| thread_name(pid, expected as u32))??;
+    Some(Wait::new(format!("waiting for thread {name} to end")))
 }
 
 fn in_poll(pid: u32, [list, count, ..]: [u64; 6]) -> Wait {

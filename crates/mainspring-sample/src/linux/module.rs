@@ -1,21 +1,21 @@
 //! A program or library that a process has loaded: its unwind tables, and its functions' names.
 
-use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
-use std::fs::{self, File, Metadata};
+use std::fs::{self, Metadata};
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use addr2line::Loader;
-use addr2line::gimli::{BaseAddresses, EhFrame, EhFrameHdr, NativeEndian, UnwindSection};
 use framehop::ExplicitModuleSectionInfo;
-use mainspring_native::{ElfFile, Symbol, SymbolKind};
-use object::read::elf::ElfFile64;
-use object::{Endianness, Object, ObjectSection, ObjectSegment, ReadCache, ReadRef};
+use gimli::{BaseAddresses, EhFrame, EhFrameHdr, NativeEndian, UnwindSection};
+use mainspring_native::demangled;
+use object::{Object, ObjectSection, ObjectSegment};
 
+use super::debug_info::{self, Place, Places};
+use super::elf::{self, Elf};
 use super::perf_map;
+use super::symbols::{self, Functions};
 use super::system::read_bytes;
 use crate::stack::{Frame, Symbols, is_system_library};
 
@@ -85,15 +85,14 @@ impl Module {
             named: Mutex::default(),
             sections: ExplicitModuleSectionInfo::default(),
         };
-        let is_file = |path: &&PathBuf| path.is_file();
         let tables = if path == "[vdso]" {
             let length = (addresses.end - addresses.start) as usize;
-            module.read_headers(&*read_bytes(pid, addresses.start, length), mapping)
-        } else if let Some(file) =
-            module.paths.iter().filter(is_file).find_map(|it| File::open(it).ok())
+            module.read_headers(&read_bytes(pid, addresses.start, length), mapping)
+        } else if let Some((path, bytes)) =
+            module.paths.iter().find_map(|it| Some((it, elf::map(it)?)))
         {
-            module.identity = file.metadata().ok().as_ref().map(identity);
-            module.read_headers(&ReadCache::new(file), mapping)
+            module.identity = fs::metadata(path).ok().as_ref().map(identity);
+            module.read_headers(&bytes, mapping)
         } else {
             None
         };
@@ -103,12 +102,8 @@ impl Module {
         (module, tables)
     }
 
-    fn read_headers<'a>(
-        &mut self,
-        data: impl ReadRef<'a>,
-        mapping: &Mapping,
-    ) -> Option<UnwindTables> {
-        let elf = ElfFile64::<Endianness, _>::parse(data).ok()?;
+    fn read_headers(&mut self, bytes: &[u8], mapping: &Mapping) -> Option<UnwindTables> {
+        let elf = Elf::parse(bytes).ok()?;
         let mapped_end = mapping.offset + (mapping.addresses.end - mapping.addresses.start);
         let segment = elf.segments().find(|segment| {
             let (start, size) = segment.file_range();
@@ -140,7 +135,6 @@ impl Module {
     }
 
     /// The function around an address. Both are as in memory.
-    #[cfg_attr(target_arch = "aarch64", expect(dead_code))]
     pub(super) fn function_at(&self, address: u64) -> Option<Range<u64>> {
         let Self { sections, bias, .. } = self;
         let bases = BaseAddresses::default()
@@ -168,32 +162,30 @@ impl Module {
             .collect()
     }
 
-    fn frames_at(&self, address: u64, functions: &[Symbol], debug: Option<&Loader>) -> Vec<Frame> {
-        let frame = |function: String, place: Option<addr2line::Location<'_>>| Frame {
-            function,
-            file: place.as_ref().and_then(|it| it.file).map(str::to_owned),
-            line: place.and_then(|it| it.line),
-            library: Some(self.name.clone()),
-        };
-        let unnamed = || format!("{}+{address:#x}", self.name);
-        let mut frames = Vec::new();
-        if let Some(mut found) = debug.and_then(|it| it.find_frames(address).ok()) {
-            while let Ok(Some(next)) = found.next() {
-                let name = next.function.as_ref().and_then(|it| it.demangle().ok());
-                frames.push(frame(name.map_or_else(unnamed, Cow::into_owned), next.location));
+    fn look_up(&self, addresses: &BTreeSet<u64>) -> HashMap<u64, Vec<Arc<Frame>>> {
+        let (mut functions, mut places) = (Functions::new(), Places::new());
+        for path in self.files() {
+            let Some(bytes) = elf::map(path) else { continue };
+            let Ok(elf) = Elf::parse(&*bytes) else { continue };
+            symbols::find(&elf, path, addresses, &mut functions);
+            // The C library's lines are of no use to a report, and slow to unpack.
+            if places.is_empty() && !is_system_library(&self.name) {
+                places = debug_info::find(&elf, path, addresses);
             }
         }
-        if frames.is_empty() {
-            frames.push(frame(unnamed(), None));
-        }
-        // Line tables alone give a function no path, so the symbol is the better name.
-        let nearest = functions[..functions.partition_point(|it| it.value() <= address)].last();
-        if let Some((symbol, outermost)) =
-            nearest.filter(|it| address - it.value() < it.size()).zip(frames.last_mut())
-        {
-            outermost.function = addr2line::demangle_auto(symbol.name().into(), None).into_owned();
-        }
-        frames
+        let frames = |&address: &u64| {
+            let mut places = places.remove(&address).unwrap_or_else(|| vec![Place::default()]);
+            // Line tables alone give a function no path, so the symbol is the better name.
+            places[0].function = functions.remove(&address).or(places[0].function.take());
+            (address, places.into_iter().rev().map(|it| self.frame(address, it).into()).collect())
+        };
+        addresses.iter().map(frames).collect()
+    }
+
+    fn frame(&self, address: u64, Place { function, file, line }: Place) -> Frame {
+        let unnamed = || format!("{}+{address:#x}", self.name);
+        let function = function.map_or_else(unnamed, |it| demangled(&it).into_owned());
+        Frame { function, file, line, library: Some(self.name.clone()) }
     }
 }
 
@@ -204,11 +196,9 @@ impl Symbols for Module {
             let mut found =
                 perf_map::frames(pid, addresses.iter().map(|it| it.wrapping_add(self.bias)));
             let frames = |&address: &u64| {
-                let frames = match found.remove(&address.wrapping_add(self.bias)) {
-                    Some(frame) => vec![frame],
-                    None => self.frames_at(address, &[], None),
-                };
-                (address, frames.into_iter().map(Arc::new).collect())
+                let frame = found.remove(&address.wrapping_add(self.bias));
+                let frame = frame.unwrap_or_else(|| self.frame(address, Place::default()));
+                (address, vec![Arc::new(frame)])
             };
             return addresses.iter().map(frames).collect();
         }
@@ -216,25 +206,10 @@ impl Symbols for Module {
         if named.len() > MOST_REMEMBERED {
             named.clear();
         }
-        if addresses.iter().any(|address| !named.contains_key(address)) {
-            // The tables take tens of megabytes, so they are dropped again.
-            let files = self.files();
-            let symbols = files.iter().filter_map(|it| ElfFile::open(it).ok()?.symbols().ok());
-            let mut functions: Vec<_> = symbols.flatten().collect();
-            functions.retain(|it| it.kind() == SymbolKind::Function && it.size() > 0);
-            // Of several names for one function the shortest comes last, and is used.
-            functions.sort_by_key(|it| (it.value(), std::cmp::Reverse(it.name().len())));
-            // The C library's lines are of no use to a report, and slow to unpack.
-            let debug = files
-                .iter()
-                .filter(|_| !is_system_library(&self.name))
-                .find_map(|it| Loader::new(it).ok());
-            for &address in addresses {
-                named.entry(address).or_insert_with(|| {
-                    let frames = self.frames_at(address, &functions, debug.as_ref());
-                    frames.into_iter().map(Arc::new).collect()
-                });
-            }
+        let new: BTreeSet<_> =
+            addresses.iter().copied().filter(|it| !named.contains_key(it)).collect();
+        if !new.is_empty() {
+            named.extend(self.look_up(&new));
         }
         addresses.iter().map(|address| (*address, named[address].clone())).collect()
     }

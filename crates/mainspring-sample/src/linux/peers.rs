@@ -127,7 +127,9 @@ impl WakerGuess {
         let is_new = |id: &&u32| !self.active.contains(id) || !now.threads.contains_key(id);
         let changed: BTreeSet<_> = active.iter().filter(is_new).copied().collect();
         let likeliest = if changed.is_empty() { active } else { changed };
-        let names: BTreeSet<_> = likeliest.iter().map(|id| &*self.last.threads[id].0).collect();
+        // A thread that had just started may have named itself since.
+        let name = |id| &*now.threads.get(id).unwrap_or(&self.last.threads[id]).0;
+        let names: BTreeSet<_> = likeliest.iter().map(name).collect();
         let names = Vec::from_iter(names);
         (1..=3).contains(&names.len()).then(|| format!("thread {}", names.join(" or ")))
     }

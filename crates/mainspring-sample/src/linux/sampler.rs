@@ -3,11 +3,12 @@
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
-use super::describe::{Described, describe};
+use super::describe::{Described, describe, describe_again};
+use super::masking::{Masking, Verdict};
 use super::peers::{Census, WakerGuess};
 use super::system;
 use super::thread::{Thread, ThreadState, ids_in, thread_name};
-use super::timer::{CpuTimer, SIGNAL};
+use super::timer::CpuTimer;
 use super::unwind::{Registers, STACK_BYTES, Unwinder};
 use crate::ThreadDump;
 use crate::observations::{Observations, Sample};
@@ -16,9 +17,8 @@ use crate::wait::Wait;
 
 /// A shorter wait for a core between two ticks is not worth a look at the other threads.
 const NOTABLE_WAIT: Duration = Duration::from_millis(1);
-/// The signal's own handler blocks it for a moment, as does the C library while it starts a thread
-/// or a child. Only a thread that runs for this long with it blocked has lost samples worth a note.
-const NOTABLE_MASKING: Duration = Duration::from_millis(12);
+/// How often a thread that has left a wait is checked for being in it again. Each takes microseconds.
+const MOST_TRIES: usize = 32;
 
 /// Takes one thread's stacks, and sees what it is blocked on and who keeps it from a core.
 ///
@@ -29,9 +29,7 @@ pub struct Sampler {
     thread: Thread,
     unwinder: Unwinder,
     /// None for a thread of another process.
-    timer: Option<io::Result<CpuTimer>>,
-    /// The thread's running time when the signal was first seen blocked, if it has been ever since.
-    masked_since: Option<Duration>,
+    timer: Option<io::Result<(CpuTimer, Masking)>>,
     buffer: Vec<u8>,
     blocked: Option<Blocked>,
     /// The time of the latest sample, so that all are in order.
@@ -43,6 +41,7 @@ pub struct Sampler {
 struct Blocked {
     /// The thread has not run for as long as this count stays.
     turns: u64,
+    ticks: u32,
     stack: Stack,
     wait: Wait,
     guess: Option<(&'static str, WakerGuess)>,
@@ -65,7 +64,8 @@ impl Sampler {
     /// If the thread's files in `/proc` cannot be read.
     pub fn of_this_thread() -> io::Result<Self> {
         let sampler = Self::of_traced(std::process::id(), system::this_thread())?;
-        Ok(Self { timer: Some(CpuTimer::for_this_thread()), ..sampler })
+        let masking = Masking::of_this_thread(&sampler.thread);
+        Ok(Self { timer: Some(CpuTimer::for_this_thread().map(|it| (it, masking))), ..sampler })
     }
 
     /// For a thread of a process that this one traces. The tracer must stop the thread while it
@@ -80,7 +80,6 @@ impl Sampler {
             thread,
             unwinder: Unwinder::new(pid),
             timer: None,
-            masked_since: None,
             buffer: vec![0; STACK_BYTES],
             blocked: None,
             sampled_at: now,
@@ -158,24 +157,22 @@ impl Sampler {
         let mut explain = |cause: &dyn fmt::Display| {
             seen.add_missing(format!("Running code has no stacks: {cause}."));
         };
-        let timer = match &mut self.timer {
+        let (timer, masking) = match &mut self.timer {
             Some(Ok(timer)) => timer,
             Some(Err(error)) => return explain(error),
             None => return,
         };
-        if !is_wanted {
+        if timer.has_interrupted() {
             timer.set_armed(false);
-            self.masked_since = None;
+            explain(&"the thread blocks SIGURG, and unblocks it while it waits");
+        } else if !is_wanted {
+            timer.set_armed(false);
         } else if self.blocked.is_none() {
-            let (has_handler, is_masked) = (timer.has_handler(), self.thread.masks(SIGNAL));
-            // A masked signal would stay pending, and interrupt a later call that unblocks it.
-            timer.set_armed(has_handler && !is_masked);
-            let running = is_masked.then(|| self.thread.schedstat()).flatten().map(|it| it.running);
-            self.masked_since = running.map(|now| self.masked_since.unwrap_or(now));
-            let masked = running.zip(self.masked_since).map(|(now, it)| now.saturating_sub(it));
+            let (has_handler, signal) = (timer.has_handler(), masking.look(&self.thread));
+            timer.set_armed(has_handler && matches!(signal, Verdict::Open));
             if !has_handler {
                 explain(&"the program has installed its own handler for SIGURG");
-            } else if masked.is_some_and(|it| it >= NOTABLE_MASKING) {
+            } else if matches!(signal, Verdict::Blocked) {
                 explain(&"the thread had SIGURG blocked");
             }
         }
@@ -187,8 +184,17 @@ impl Sampler {
 
     fn sample_blocked(&mut self, seen: &mut Observations) {
         let (thread, now) = (&self.thread, Instant::now());
-        if let Some(Blocked { turns, stack, wait, guess }) = &mut self.blocked {
+        if let Some(Blocked { turns, ticks, stack, wait, guess }) = &mut self.blocked {
             let is_waiting = || is_still_blocked(thread, *turns);
+            *ticks = ticks.saturating_add(1);
+            // Ever more rarely, since a name is soon settled.
+            if ticks.is_power_of_two()
+                && let Some(ThreadState::Blocked { call: Some(call), .. }) = thread.state()
+                && let Some(later) = describe_again(thread.pid, call, wait)
+                && is_waiting()
+            {
+                wait.revise(&later);
+            }
             guess.iter_mut().for_each(|(_, guess)| guess.look(thread, is_waiting));
             let time = std::mem::replace(&mut self.sampled_at, now)..now;
             seen.add_sample(Sample {
@@ -202,7 +208,7 @@ impl Sampler {
         {
             let guess = guess.map(|words| (words, WakerGuess::begin(thread)));
             self.add(now, stack.clone(), Some(wait.clone()), seen);
-            self.blocked = Some(Blocked { turns, stack, wait, guess });
+            self.blocked = Some(Blocked { turns, ticks: 0, stack, wait, guess });
         }
     }
 
@@ -243,21 +249,25 @@ fn is_still_blocked(thread: &Thread, turns: u64) -> bool {
         && thread.schedstat().is_some_and(|it| it.turns == turns)
 }
 
-/// A blocked thread's count of turns, its wait and its stack. None if it ran meanwhile.
+/// A blocked thread's count of turns, its wait and its stack. None if it has gone on meanwhile.
 fn look(
     thread: &Thread,
     unwinder: &mut Unwinder,
     buffer: &mut [u8],
 ) -> Option<(u64, Described, Stack)> {
-    let turns = thread.schedstat()?.turns;
+    let mut turns = thread.schedstat()?.turns;
     let state @ ThreadState::Blocked { call, sp, pc } = thread.state()? else { return None };
-    let length = system::read_memory(thread.pid, sp, buffer);
-    if thread.schedstat()?.turns != turns {
-        return None;
-    }
-    // Describing takes longer than many a wait. The same call again will do.
+    // Many a wait is shorter than a look at it. The same call again will do.
+    let is_same = || thread.state() == Some(state);
+    let length = (0..MOST_TRIES).find_map(|tries| {
+        let length = (tries == 0 || is_same()).then(|| system::read_memory(thread.pid, sp, buffer));
+        let before = std::mem::replace(&mut turns, thread.schedstat()?.turns);
+        length.filter(|_| before == turns)
+    });
+    // A page fault needs no describing, and its address alone names the function.
+    let length = length.or(call.is_none().then_some(0))?;
     let described = describe(thread.pid, call);
-    let is_valid = thread.state()? == state;
+    let is_valid = call.is_none() || (0..MOST_TRIES).any(|_| is_same());
     let registers = Registers { pc, sp, fp: None, lr: None };
     is_valid.then(|| (turns, described, unwinder.unwind(registers, &buffer[..length])))
 }

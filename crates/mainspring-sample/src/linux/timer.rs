@@ -1,7 +1,8 @@
 //! Copies of a running thread's stack, made by the handler of a CPU timer's signal.
 //!
 //! A timer on the thread's own CPU time expires only while the thread runs, and the kernel sends
-//! its signal on the way back to user space. So no system call ever sees that signal pending.
+//! its signal on the way back to user space. So no system call sees that signal pending, unless the
+//! thread has it blocked: see `masking`.
 //!
 //! 1. A [`Queue`] is never freed, since a signal may come after its timer is gone. It is reused,
 //!    and only its buffers are freed.
@@ -16,9 +17,9 @@ use std::ffi::{c_int, c_void};
 use std::io::{self, ErrorKind};
 use std::mem::zeroed;
 use std::ptr::{self, null, null_mut};
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32, AtomicU64};
+use std::sync::{Once, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::system::this_thread;
@@ -47,6 +48,9 @@ struct Queue {
     thread: AtomicU32,
     stack_start: AtomicU64,
     stack_end: AtomicU64,
+    timer: AtomicI32,
+    /// Whether a signal had been pending, and has ended a call that unblocked it.
+    has_interrupted: AtomicBool,
     slots: Box<[Slot]>,
 }
 
@@ -128,6 +132,8 @@ impl CpuTimer {
             thread: 0.into(),
             stack_start: 0.into(),
             stack_end: 0.into(),
+            timer: (-1).into(),
+            has_interrupted: false.into(),
             slots: (0..SLOTS).map(|_| Slot::new()).collect(),
         };
         let queue = (QUEUES.iter().map(|it| it.get_or_init(new)))
@@ -136,7 +142,10 @@ impl CpuTimer {
         queue.thread.store(this_thread(), Relaxed);
         queue.stack_start.store(start, Release);
         queue.stack_end.store(end, Release);
-        install_handler();
+        queue.has_interrupted.store(false, Relaxed);
+        // Only once. A handler that is installed later may call this one, which must not call it back.
+        static INSTALLED: Once = Once::new();
+        INSTALLED.call_once(install_handler);
 
         let mut timer = Self { id: -1, pid: std::process::id(), queue, is_armed: false };
         queue.reset(STACK_BYTES);
@@ -149,6 +158,7 @@ impl CpuTimer {
             let clock = libc::CLOCK_THREAD_CPUTIME_ID;
             libc::syscall(libc::SYS_timer_create, clock, &raw const event, &raw mut timer.id)
         };
+        queue.timer.store(timer.id, Relaxed);
         if result == 0 { Ok(timer) } else { Err(io::Error::last_os_error()) }
     }
 
@@ -157,19 +167,15 @@ impl CpuTimer {
         current_action().sa_sigaction == handler_address()
     }
 
+    /// Whether its signal has made a call fail. The handler has then stopped it.
+    pub(super) fn has_interrupted(&self) -> bool {
+        self.queue.has_interrupted.load(Relaxed)
+    }
+
     pub(super) fn set_armed(&mut self, is_armed: bool) {
-        if std::mem::replace(&mut self.is_armed, is_armed) == is_armed || self.is_inherited() {
-            return;
+        if std::mem::replace(&mut self.is_armed, is_armed) != is_armed && !self.is_inherited() {
+            set_timer(self.id, is_armed);
         }
-        let span = |span: Duration| libc::timespec {
-            tv_sec: 0,
-            tv_nsec: if is_armed { span.subsec_nanos().into() } else { 0 },
-        };
-        // It first expires at the kernel's next tick.
-        let first = span(Duration::from_nanos(1));
-        let setting = libc::itimerspec { it_interval: span(TICK), it_value: first };
-        // SAFETY: the call only reads `setting`.
-        unsafe { libc::syscall(libc::SYS_timer_settime, self.id, 0, &raw const setting, 0_usize) };
     }
 
     /// Those made since the last call, oldest first.
@@ -195,6 +201,23 @@ impl Drop for CpuTimer {
         self.queue.thread.store(0, Relaxed);
         self.queue.reset(0);
         self.queue.is_taken.store(false, Release);
+    }
+}
+
+/// It leaves `errno` alone.
+fn set_timer(id: c_int, is_armed: bool) {
+    let span = |span: Duration| libc::timespec {
+        tv_sec: 0,
+        tv_nsec: if is_armed { span.subsec_nanos().into() } else { 0 },
+    };
+    // It first expires at the kernel's next tick.
+    let first = span(Duration::from_nanos(1));
+    let setting = libc::itimerspec { it_interval: span(TICK), it_value: first };
+    // SAFETY: the call only reads `setting`, and `errno` is this thread's own.
+    unsafe {
+        let errno = *libc::__errno_location();
+        libc::syscall(libc::SYS_timer_settime, id, 0, &raw const setting, 0_usize);
+        *libc::__errno_location() = errno;
     }
 }
 
@@ -234,12 +257,8 @@ fn is_handler(action: &libc::sigaction) -> bool {
     ![libc::SIG_DFL, libc::SIG_IGN].contains(&action.sa_sigaction)
 }
 
-/// Only once. A handler that is installed later may call this one, which must not call it back.
 fn install_handler() {
-    let mut action = current_action();
-    if PREVIOUS.set(action).is_err() {
-        return;
-    }
+    let mut action = *PREVIOUS.get_or_init(current_action);
     // The program's own handler keeps its mask, its stack and its restarting.
     if !is_handler(&action) {
         action.sa_flags = libc::SA_RESTART | libc::SA_ONSTACK;
@@ -257,9 +276,12 @@ unsafe extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, contex
     };
     let mut queues = QUEUES.iter().map_while(OnceLock::get);
     if let Some(queue) = value.and_then(|value| queues.find(|it| ptr::addr_eq(*it, value))) {
-        // SAFETY: the kernel passes the interrupted thread's context.
-        let registers = unsafe { registers(&(*context.cast::<libc::ucontext_t>()).uc_mcontext) };
-        copy_stack(queue, registers);
+        let context = context.cast::<libc::ucontext_t>();
+        // SAFETY: the kernel passes the interrupted thread's context. Its mask has at least one word.
+        let (registers, mask) = unsafe {
+            (registers(&(*context).uc_mcontext), *(&raw const (*context).uc_sigmask).cast::<u64>())
+        };
+        take_sample(queue, registers, mask >> (SIGNAL - 1) & 1 == 1);
     } else if let Some(previous) = PREVIOUS.get().filter(|it| is_handler(it)) {
         type Plain = unsafe extern "C" fn(c_int);
         type WithInfo = unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
@@ -274,11 +296,16 @@ unsafe extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, contex
     }
 }
 
-fn copy_stack(queue: &Queue, registers: Registers) {
+/// `was_masked` says that the thread's own mask blocks the signal, so only a call can have let it in.
+fn take_sample(queue: &Queue, registers: Registers, was_masked: bool) {
     let bounds = queue.stack_start.load(Acquire)..queue.stack_end.load(Acquire);
     // The queue may have gone to another thread since the timer expired.
     if queue.thread.load(Relaxed) != this_thread() {
         return;
+    }
+    if was_masked {
+        queue.has_interrupted.store(true, Relaxed);
+        return set_timer(queue.timer.load(Relaxed), false);
     }
     // On a coroutine's stack the end is not known, so only the registers are kept.
     let used = if bounds.contains(&registers.sp) { bounds.end - registers.sp } else { 0 };

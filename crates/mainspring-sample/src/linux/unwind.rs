@@ -1,5 +1,6 @@
 //! From registers and a copy of a stack to the addresses of its frames.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -7,6 +8,7 @@ use framehop::{
     CacheNative, FrameAddress, MayAllocateDuringUnwind, UnwindRegsNative, Unwinder as _,
 };
 
+use super::frame_pointer;
 use super::module::{Mapping, Module};
 use super::thread::read_text;
 use crate::stack::{Address, Stack};
@@ -14,9 +16,6 @@ use crate::stack::{Address, Stack};
 /// How much of a stack is copied, from its innermost frame.
 pub(super) const STACK_BYTES: usize = 128 << 10;
 const MOST_FRAMES: usize = 512;
-/// How many places are tried for a frame pointer that is not known.
-#[cfg(target_arch = "aarch64")]
-const MOST_GUESSES: usize = 64;
 /// A library may be unloaded, and another take its place.
 const MAPS_LIFE: Duration = Duration::from_millis(100);
 /// Stands for a register that is not known. Zero would pass for the end of the stack.
@@ -90,6 +89,10 @@ impl Unwinder {
         let start = Walk { frames, registers: arch::registers(registers), is_complete: false };
         let mut walk = self.walk(start, memory);
         if !walk.is_complete && registers.fp.is_none() {
+            #[cfg(target_arch = "aarch64")]
+            if let Some(found) = self.walk_without_link_register(&walk, memory) {
+                walk = found;
+            }
             walk = self.walk_without_frame_pointer(walk, memory);
         }
         let addresses = walk.frames.iter().filter_map(|frame| {
@@ -162,61 +165,92 @@ impl Unwinder {
     }
 
     /// Goes on only if the frame pointer can be found: a missing frame is better than a false one.
-    #[cfg(target_arch = "x86_64")]
     fn walk_without_frame_pointer(&mut self, mut walk: Walk, memory: Memory<'_>) -> Walk {
-        let last = walk.frames.last().filter(|_| walk.registers.bp() == UNKNOWN);
-        let address = last.map(|it| it.address_for_lookup());
-        let Some(function) = address.and_then(|it| self.module_at(it)?.function_at(it)) else {
+        let last = walk.frames.last().filter(|_| arch::frame_pointer(&walk.registers) == UNKNOWN);
+        let Some(function) = last.and_then(|it| self.function_at(it.address_for_lookup())) else {
             return walk;
         };
         let sp = walk.registers.sp();
-        let candidates = (sp..memory.end()).step_by(8).filter_map(|place| {
-            let above = memory.word(place + 8)?;
-            self.mapping_at(above).map(|_| (place, above))
-        });
-        let Some(found) = super::frame_pointer::find(self.pid, function, sp, candidates) else {
+        let candidates = self.return_addresses(sp.saturating_add(8), memory);
+        let candidates = candidates.map(|(place, address)| (place - 8, address));
+        let Some(found) = frame_pointer::find(self.pid, function, sp, candidates) else {
             return walk;
         };
-        walk.registers.set_bp(found);
+        arch::set_frame_pointer(&mut walk.registers, found);
         self.walk(walk, memory)
     }
 
-    /// A frame pointer points just below a return address. Tries each such place, nearest first,
-    /// until a walk from it is complete, and otherwise takes the longest.
+    /// A function that makes no call, such as `syscall`, has its return address only in a register.
+    /// Its caller's is on the stack, though, and the call before that address names the caller.
     #[cfg(target_arch = "aarch64")]
-    fn walk_without_frame_pointer(&mut self, stuck: Walk, memory: Memory<'_>) -> Walk {
-        let places = (stuck.registers.sp()..memory.end()).step_by(8).filter(|&place| {
-            let above = memory.word(place + 8).map(arch::code_address);
-            above.and_then(|it| self.mapping_at(it)).is_some()
-        });
-        let mut best = stuck.clone();
-        for place in places.take(MOST_GUESSES).collect::<Vec<_>>() {
-            let walk = self.walk_from(place, stuck.clone(), memory);
-            if walk.is_complete {
-                return walk;
-            } else if walk.frames.len() > best.frames.len() {
-                best = walk;
-            }
-        }
-        best
+    fn walk_without_link_register(&mut self, stuck: &Walk, memory: Memory<'_>) -> Option<Walk> {
+        let (&[frame], mut registers) = (&*stuck.frames, stuck.registers) else { return None };
+        self.step(frame, &mut registers, memory).filter(|&(address, _)| address == UNKNOWN)?;
+        let leaf = self.function_at(frame.address())?.start;
+        let candidates = self.return_addresses(registers.sp(), memory);
+        let candidates: Vec<_> = candidates.take(frame_pointer::MOST_TRIED).collect();
+        let (call, shown, registers) = candidates.into_iter().find_map(|(place, address)| {
+            let called = self.function_at(frame_pointer::callee(self.pid, address)?)?;
+            let jumps = frame_pointer::jumps(self.pid, &called);
+            [called.start].into_iter().chain(jumps).find_map(|start| {
+                let caller = self.function_at(start)?;
+                self.check_caller(caller, leaf, registers, place, memory)
+            })
+        })?;
+        let mut walk = self.walk(Walk { frames: vec![frame, call], registers, ..*stuck }, memory);
+        walk.frames[1] = shown;
+        Some(walk)
     }
 
-    /// The link register is lost too, and with it the size of the next frame. But every function
-    /// that makes a call keeps a frame record, so their chain is followed.
+    /// If `caller` calls `leaf`, and its frame would have its return address at `place`: such a call,
+    /// the address to show for it, and the registers there.
     #[cfg(target_arch = "aarch64")]
-    fn walk_from(&mut self, mut record: u64, mut walk: Walk, memory: Memory<'_>) -> Walk {
-        while let Some((next, address)) = memory.word(record).zip(memory.word(record + 8)) {
-            let address = arch::code_address(address);
-            if self.mapping_at(address).is_none() || walk.frames.len() == MOST_FRAMES {
-                break;
-            }
-            walk.frames.extend(FrameAddress::from_return_address(address));
-            if !(record + 1..memory.end()).contains(&next) {
-                break;
-            }
-            record = next;
-        }
-        walk
+    fn check_caller(
+        &mut self,
+        caller: Range<u64>,
+        leaf: u64,
+        mut registers: UnwindRegsNative,
+        place: u64,
+        memory: Memory<'_>,
+    ) -> Option<(FrameAddress, FrameAddress, UnwindRegsNative)> {
+        let mut calls = frame_pointer::calls(self.pid, &caller);
+        calls.retain(|&it| frame_pointer::callee(self.pid, it) == Some(leaf));
+        let call = FrameAddress::from_return_address(*calls.first()?)?;
+        let found = frame_pointer::of_fixed_frame(self.pid, &caller, registers.sp());
+        registers.set_fp(found.unwrap_or(UNKNOWN));
+        self.step(call, &mut registers.clone(), memory).filter(|it| it.1.contains(&place))?;
+        // Of several calls none can be told from the others, so only the function is shown.
+        let start = FrameAddress::from_instruction_pointer(caller.start);
+        Some((call, if calls.len() == 1 { call } else { start }, registers))
+    }
+
+    /// A frame's return address, and the places that were read for it.
+    #[cfg(target_arch = "aarch64")]
+    fn step(
+        &mut self,
+        frame: FrameAddress,
+        registers: &mut UnwindRegsNative,
+        memory: Memory<'_>,
+    ) -> Option<(u64, Vec<u64>)> {
+        let mut places = Vec::new();
+        let mut read = |place| {
+            places.push(place);
+            memory.word(place).ok_or(())
+        };
+        let address = self.tables.unwind_frame(frame, registers, &mut self.cache, &mut read);
+        Some((address.ok()??, places))
+    }
+
+    /// The places from `start` up that hold an address of code, each with that address.
+    fn return_addresses(&self, start: u64, memory: Memory<'_>) -> impl Iterator<Item = (u64, u64)> {
+        (start..memory.end()).step_by(8).filter_map(move |place| {
+            let address = memory.word(place)? & arch::ADDRESS_BITS;
+            self.mapping_at(address).map(|_| (place, address))
+        })
+    }
+
+    fn function_at(&mut self, address: u64) -> Option<Range<u64>> {
+        self.module_at(address)?.function_at(address)
     }
 
     fn read_mappings(&mut self) {
@@ -253,8 +287,18 @@ impl Unwinder {
 mod arch {
     use super::{Registers, UNKNOWN, UnwindRegsNative};
 
+    pub(super) const ADDRESS_BITS: u64 = u64::MAX;
+
     pub(super) fn registers(Registers { pc, sp, fp, .. }: Registers) -> UnwindRegsNative {
         UnwindRegsNative::new(pc, sp, fp.unwrap_or(UNKNOWN))
+    }
+
+    pub(super) fn frame_pointer(registers: &UnwindRegsNative) -> u64 {
+        registers.bp()
+    }
+
+    pub(super) fn set_frame_pointer(registers: &mut UnwindRegsNative, to: u64) {
+        registers.set_bp(to);
     }
 }
 
@@ -265,7 +309,7 @@ mod arch {
     use super::{Registers, UNKNOWN, UnwindRegsNative};
 
     /// The bits above these may hold a signature.
-    const ADDRESS_BITS: u64 = (1 << 48) - 1;
+    pub(super) const ADDRESS_BITS: u64 = (1 << 48) - 1;
 
     pub(super) fn registers(Registers { sp, fp, lr, .. }: Registers) -> UnwindRegsNative {
         let (mask, lr, fp) =
@@ -273,7 +317,11 @@ mod arch {
         UnwindRegsNative::new_with_ptr_auth_mask(mask, lr, sp, fp)
     }
 
-    pub(super) fn code_address(word: u64) -> u64 {
-        word & ADDRESS_BITS
+    pub(super) fn frame_pointer(registers: &UnwindRegsNative) -> u64 {
+        registers.fp()
+    }
+
+    pub(super) fn set_frame_pointer(registers: &mut UnwindRegsNative, to: u64) {
+        registers.set_fp(to);
     }
 }

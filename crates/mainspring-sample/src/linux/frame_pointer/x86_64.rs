@@ -1,39 +1,16 @@
-//! Finds the `rbp` of a blocked thread, which `/proc` does not give.
-//!
-//! It points just below its function's return address. But a frame's unused parts still hold the
-//! return addresses of earlier calls, so a place counts only if the machine code vouches for it.
+//! The few instructions of x86-64 that say where a frame is, and who called whom.
 
-use std::ops::Range;
+use super::{Depth, read_bytes};
 
-use super::system::read_bytes;
-
-/// How much of a function's code is read.
-const MOST_CODE: u64 = 64 << 10;
-/// How many return addresses are looked at in a frame of unknown size.
-const MOST_TRIED: usize = 64;
 /// `mov rbp, rsp`
 const SET_FRAME_POINTER: [u8; 3] = [0x48, 0x89, 0xe5];
 const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
 
-/// The frame pointer of `function`, whose stack pointer is `sp`. `candidates` are the places from
-/// there up that lie below an address of code, each with that address.
-pub(super) fn find(
-    pid: u32,
-    function: Range<u64>,
-    sp: u64,
-    candidates: impl Iterator<Item = (u64, u64)>,
-) -> Option<u64> {
-    let length = function.end - function.start;
-    let code = read_bytes(pid, function.start, length.min(MOST_CODE) as usize);
+/// None if the function keeps no frame pointer.
+pub(super) fn depth(code: &[u8]) -> Option<Depth> {
     let start = code.windows(3).position(|it| it == SET_FRAME_POINTER)?;
-    let (size, body) = prologue(&code[start + 3..]);
-    let is_fixed = code.len() as u64 == length && !resizes_frame(body);
-    let least = sp.checked_add(size)?;
-    let is_vouched_for = |&(place, address): &(u64, u64)| {
-        is_fixed && place == least || callee(pid, address) == Some(function.start)
-    };
-    let candidates = candidates.skip_while(|&(place, _)| place < least);
-    candidates.take(MOST_TRIED).find(is_vouched_for).map(|(place, _)| place)
+    let (least, body) = prologue(&code[start + 3..]);
+    Some(Depth { least, is_fixed: !resizes_frame(body) })
 }
 
 /// How far the instructions that open `code` lower the stack pointer, and the code after them.
@@ -70,7 +47,7 @@ fn resizes_frame(code: &[u8]) -> bool {
 }
 
 /// The function that was called just before a return address, unless a register named it.
-fn callee(pid: u32, address: u64) -> Option<u64> {
+pub(super) fn callee(pid: u32, address: u64) -> Option<u64> {
     let relative = |to: u64, offset| to.wrapping_add_signed(i32::from_le_bytes(offset).into());
     let pointer = |at| Some(u64::from_le_bytes(read_bytes(pid, at, 8).try_into().ok()?));
     let target = match *read_bytes(pid, address.checked_sub(6)?, 6) {

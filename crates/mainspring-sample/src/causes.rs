@@ -16,7 +16,8 @@ const MANY_FAULTS_A_SECOND: f64 = 50_000.0;
 /// The longest that a page fault is taken to wait for a disk, and the fewest that count as a cause.
 const SLOWEST_FAULT: Duration = Duration::from_millis(10);
 const FEWEST_MAJOR_FAULTS: u64 = 8;
-/// How many users of the cores a sentence names.
+/// How many users of the cores are listed, and how many of them a sentence names.
+const LISTED_USERS: usize = 8;
 const NAMED_USERS: usize = 3;
 /// A wait with less of the blocked time than this is given its own time.
 const WHOLE_WAIT: f64 = 0.95;
@@ -201,6 +202,7 @@ impl Observations {
         }
         let mut users: Vec<_> = users.into_iter().map(|(it, n)| (it.clone(), n / total)).collect();
         users.sort_by(|a, b| b.1.total_cmp(&a.1));
+        users.truncate(LISTED_USERS);
         users
     }
 }

@@ -92,8 +92,9 @@ pub fn facts(causes: &Causes) -> Vec<String> {
     )];
     let whole = split.running + split.waiting_for_core + split.blocked;
     if split.waiting_for_core * 10 >= whole && !causes.core_users.is_empty() {
-        let users =
-            causes.core_users.iter().map(|(name, cores)| format!("{name} ({:.0}%)", cores * 100.0));
+        let least = causes.core_users[0].1 / 10.0;
+        let users = causes.core_users.iter().take_while(|it| it.1 >= least);
+        let users = users.map(|(name, cores)| format!("{name} ({:.0}%)", cores * 100.0));
         facts.push(format!("the cores went to {}", users.collect::<Vec<_>>().join(", ")));
     }
     let untold = causes.blocked_on.as_ref().filter(|it| !causes.to_string().contains(*it));

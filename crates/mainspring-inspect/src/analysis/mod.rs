@@ -9,6 +9,7 @@
 pub(crate) mod blame;
 #[cfg(feature = "__command")]
 mod causes;
+#[cfg(feature = "__command")]
 mod delays;
 pub(crate) mod frames;
 #[cfg(feature = "__command")]

@@ -12,6 +12,8 @@ const WINDOWS: &str = "x86_64-pc-windows-msvc";
 pub const OLDEST: &[&str] = &[ANDROID, MACOS, qemu::TARGET, WINDOWS];
 const ALL: &[&str] = &[ANDROID, ANDROID_32, MACOS, qemu::TARGET, WINDOWS, wine::TARGET];
 
+const NEEDS_KERNEL: &str = "/proc describes the emulator; xtask/aarch64-machine.sh runs them";
+
 pub struct Library {
     pub package: &'static str,
     /// Its tests are run for [`qemu::TARGET`] and [`wine::TARGET`].
@@ -43,7 +45,15 @@ pub const LIBRARIES: &[Library] = &[
     },
     library("mainspring-heap"),
     library("mainspring-inspect"),
-    library("mainspring-sample"),
+    Library {
+        qemu_skips: &[
+            Skip { filter: "frames::", reason: NEEDS_KERNEL },
+            Skip { filter: "signals::", reason: NEEDS_KERNEL },
+            Skip { filter: "waits::", reason: NEEDS_KERNEL },
+            Skip { filter: "names::", reason: "they load libraries built for the machine itself" },
+        ],
+        ..library("mainspring-sample")
+    },
     Library {
         qemu_skips: &[Skip {
             filter: "[tty]",

@@ -22,6 +22,18 @@ impl EagerMerging {
         Self(())
     }
 
+    /// Has glibc sort the blocks that this thread's arena has been given back since the last call.
+    ///
+    /// It otherwise does so in the next allocation that its cache cannot serve. After a million
+    /// frees, that takes 10 ms.
+    pub fn sort_freed_blocks(&self) {
+        // SAFETY: the block is freed once and never used. It is too large for the cache.
+        #[cfg(all(target_os = "linux", target_env = "gnu", not(miri)))]
+        unsafe {
+            libc::free(std::hint::black_box(libc::malloc(2048)));
+        }
+    }
+
     /// Ends the guards of the threads that a `fork` has left behind.
     pub fn end_all() {
         if GUARDS.swap(0, Ordering::SeqCst) > 0 {

@@ -92,7 +92,11 @@ impl<'a> Running<'a> {
         self.pace.is_on = has_frames || self.settings.until == Until::Drained;
         self.engine.queue.borrow_mut().is_sliced = self.pace.is_on;
         if self.pace.is_on {
-            self.engine.housekeeping.eager_merging.get_or_init(EagerMerging::begin);
+            self.engine
+                .housekeeping
+                .eager_merging
+                .get_or_init(EagerMerging::begin)
+                .sort_freed_blocks();
         }
     }
 
@@ -242,7 +246,8 @@ impl<'a> Running<'a> {
     pub(super) fn allowance(&self, free: u32) -> Allowance<'a> {
         let clock = &self.engine.shared.clock;
         if self.pace.is_on {
-            Allowance::until(clock, self.cutoff(), free)
+            // The last piece and the end of the run need time too.
+            Allowance::until(clock, self.cutoff().min(self.deadline.plus(SLICE)), free)
         } else {
             Allowance::brief(clock)
         }

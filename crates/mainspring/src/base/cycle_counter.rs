@@ -10,7 +10,7 @@ pub(crate) fn rough_microsecond() -> Option<u64> {
         if #[cfg(target_arch = "x86_64")] {
             // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
             let cycles = unsafe { std::arch::x86_64::_rdtsc() };
-            Some(cycles >> 11)
+            Some(cycles >> 12)
         } else if #[cfg(all(target_arch = "aarch64", target_os = "linux"))] {
             // Not on Android: some phones trap this register, or give values that jump.
             let (ticks, hertz): (u64, u64);

@@ -226,6 +226,9 @@ impl Running<'_> {
         if queue.store.awaits_sender() {
             return SleepPlan::Backoff;
         }
+        if queue.refill_inbox() {
+            return SleepPlan::Poll;
+        }
         let trim_date = queue.trim_date();
         if trim_date <= now && queue.trim() {
             return SleepPlan::Poll;

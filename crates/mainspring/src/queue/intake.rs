@@ -50,7 +50,16 @@ impl Queue {
     }
 
     pub(super) fn receive_more(&mut self) {
-        self.receive_up_to(if self.is_sliced { RECEIVE_STEP } else { usize::MAX });
+        self.receive_up_to(self.node_limit());
+    }
+
+    /// Offers free slots to senders, and says whether to go on.
+    pub(crate) fn refill_inbox(&mut self) -> bool {
+        !self.store.refill_nodes(self.node_limit())
+    }
+
+    fn node_limit(&self) -> usize {
+        if self.is_sliced { RECEIVE_STEP } else { usize::MAX }
     }
 
     pub(crate) fn is_behind(&self) -> bool {

@@ -78,7 +78,6 @@ impl Queue {
     /// When to give a burst's memory back. Not at once, since a sender that was only preempted
     /// would have to fault it all in again.
     pub(crate) fn trim_date(&mut self) -> Time {
-        self.store.refill_nodes();
         if !self.store.has_surplus() {
             self.trim_date = Time::NEVER;
         } else if self.shared.clock.stage().is_simulated() {

@@ -9,8 +9,6 @@ use crate::base::{Label, Place, Time};
 
 /// How many nodes are kept for reuse: enough for 6,144 messages in flight.
 const KEPT_NODES: usize = 96;
-/// How many nodes one refill loads at most, so that it stays short after a burst.
-const REFILL_STEP: usize = 128;
 
 /// A node that has entered the tail and is not finished.
 struct OpenNode {
@@ -145,19 +143,28 @@ impl Reader {
     }
 
     /// Loads the empty nodes for senders to use. It does not wait for a sender that has the lock.
+    /// Returns false if it stopped after `node_limit` nodes.
     #[inline]
-    pub(super) fn refill_nodes(&mut self, mut lease: impl FnMut() -> Option<Lease>) {
+    pub(super) fn refill_nodes(
+        &mut self,
+        node_limit: usize,
+        mut lease: impl FnMut() -> Option<Lease>,
+    ) -> bool {
+        let mut loaded = 0;
         if !self.empty_nodes.is_empty()
             && let Some(mut locked) = self.inbox.locked.try_lock()
         {
-            for _ in 0..REFILL_STEP {
-                let Some(node) = self.empty_nodes.last_mut() else { break };
-                let Some(lease) = lease() else { break };
+            while loaded < node_limit
+                && let Some(node) = self.empty_nodes.last_mut()
+                && let Some(lease) = lease()
+            {
                 node.load(lease);
                 locked.loaded_nodes.extend(self.empty_nodes.pop());
+                loaded += 1;
             }
             self.loaded_count = locked.loaded_nodes.len();
         }
+        loaded < node_limit
     }
 
     pub(super) fn has_surplus(&self) -> bool {

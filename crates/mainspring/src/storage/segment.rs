@@ -206,7 +206,7 @@ impl Slot {
 
 pub(super) struct Segment {
     /// Unique in the process, where `first` is reused and means nothing to another loop.
-    serial: NonZeroU64,
+    pub(super) serial: NonZeroU64,
     first: SlotId,
     pub(super) send_infos: SendInfos,
     pub(super) slots: [Slot; SLOTS],

@@ -1,6 +1,7 @@
 //! The loop's view of its slots: which are free, and which hold a message.
 
 use std::marker::PhantomData;
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use super::inbox::Inbox;
@@ -25,22 +26,22 @@ const TRIM_STEP: usize = 256;
 /// A segment and, as masks, the state of its slots. Those in no mask are leased or used up.
 struct SegmentState {
     segment: Arc<Segment>,
+    /// A copy of the segment's, which saves a cancel one miss of the cache.
+    serial: NonZeroU64,
     free: u64,
     /// It includes the store's own lease, whose slots have no label until they are filled.
     held: u64,
     /// Emptied, but still named by an entry of a queue.
     tombstones: u64,
+    /// Tombstones that are out of versions. Discarding one need not touch its slot to find out.
+    used_up: u64,
     free_count: u8,
 }
 
 impl SegmentState {
     /// Says whether the segment has just become worth a lease, or wholly free.
     #[inline(always)]
-    fn free(&mut self, id: SlotId, version: u32) -> bool {
-        // A slot that is out of versions is never used again, so that no old ticket can match.
-        if version >= LAST_VERSION {
-            return false;
-        }
+    fn free(&mut self, id: SlotId) -> bool {
         self.free |= id.bit();
         self.free_count += 1;
         self.free_count == SLOTS_WORTH_A_LEASE || self.free == ALL_SLOTS
@@ -86,9 +87,11 @@ impl Segments {
         }
         let new = || SegmentState {
             segment: segment.clone(),
+            serial: segment.serial,
             free: 0,
             held: 0,
             tombstones: 0,
+            used_up: 0,
             free_count: 0,
         };
         self.by_index[index].get_or_insert_with(new)
@@ -203,7 +206,7 @@ impl Store {
         node_limit: usize,
         mut deliver: impl FnMut(Ticket, Label, Option<Time>),
     ) -> bool {
-        self.refill_nodes();
+        self.refill_nodes(node_limit);
         self.reader.receive(node_limit, |segment, offset, label, date| {
             self.segments.adopt(segment).held |= 1 << offset;
             deliver(segment.current_ticket(offset), label, date);
@@ -215,7 +218,8 @@ impl Store {
     pub(crate) fn take(&mut self, id: SlotId, blank: &mut Message) -> (Label, bool) {
         let state = self.segments.of(id);
         let (label, version, was_pending) = state.empty(id, blank);
-        if state.free(id, version) {
+        // A slot that is out of versions is never used again, so that no old ticket can match.
+        if version < LAST_VERSION && state.free(id) {
             self.segments.note_freed(id.segment(), 1);
         }
         (label, was_pending)
@@ -225,7 +229,10 @@ impl Store {
     #[inline]
     fn held_slot(&self, ticket: Ticket) -> Option<&Slot> {
         let state = self.segments.by_index.get(ticket.slot.segment())?.as_ref()?;
-        let slot = state.segment.slot_of(ticket).filter(|_| state.held & ticket.slot.bit() != 0)?;
+        if state.serial != ticket.segment_serial || state.held & ticket.slot.bit() == 0 {
+            return None;
+        }
+        let slot = &state.segment.slots[ticket.slot.offset()];
         (slot.version().wrapping_sub(ticket.version) <= 1 && slot.label().is_some()).then_some(slot)
     }
 
@@ -258,7 +265,10 @@ impl Store {
         self.held_slot(ticket)?;
         let state = self.segments.of(ticket.slot);
         state.tombstones |= ticket.slot.bit();
-        let (label, _, was_pending) = state.empty(ticket.slot, blank);
+        let (label, version, was_pending) = state.empty(ticket.slot, blank);
+        if version >= LAST_VERSION {
+            state.used_up |= ticket.slot.bit();
+        }
         Some((label, was_pending))
     }
 
@@ -269,7 +279,7 @@ impl Store {
         let is_tombstone = state.tombstones & id.bit() != 0;
         if is_tombstone {
             state.tombstones &= !id.bit();
-            if state.free(id, state.segment.slots[id.offset()].version_in_use()) {
+            if state.used_up & id.bit() == 0 && state.free(id) {
                 self.segments.note_freed(id.segment(), 1);
             }
         }
@@ -308,10 +318,10 @@ impl Store {
         self.segments.of(id).segment.slots[id.offset()].prefetch();
     }
 
-    /// Offers free slots to senders.
+    /// Offers free slots to senders. Returns false if it stopped after `node_limit` nodes.
     #[inline]
-    pub(crate) fn refill_nodes(&mut self) {
-        self.reader.refill_nodes(|| self.segments.lease());
+    pub(crate) fn refill_nodes(&mut self, node_limit: usize) -> bool {
+        self.reader.refill_nodes(node_limit, || self.segments.lease())
     }
 
     /// Whether more memory is free than is worth keeping.
@@ -389,7 +399,12 @@ mod tests {
         for _ in 0..2 * SLOTS * LAST_VERSION as usize {
             let (ticket, _) = store.put(Label::new(Place::Back, Lane::Synchronous));
             assert!(ticket.version <= LAST_VERSION && issued.insert(ticket));
-            store.take(ticket.slot, &mut { Message::BLANK });
+            if issued.len() % 3 == 0 {
+                store.remove(ticket, &mut { Message::BLANK });
+                store.discard_if_tombstone(ticket.slot);
+            } else {
+                store.take(ticket.slot, &mut { Message::BLANK });
+            }
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::state::runs::Runs;
 use crate::storage::SendInfo;
 
 /// Two steps of the stopwatch.
-const BRIEF_NANOS: u64 = 2000;
+const BRIEF_NANOS: u64 = 4000;
 
 /// The last message that was expected to be short.
 #[derive(Clone, Copy)]

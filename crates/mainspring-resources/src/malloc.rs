@@ -22,7 +22,7 @@ impl EagerMerging {
         Self(())
     }
 
-    /// Has glibc sort the blocks that this thread's arena has been given back since the last call.
+    /// Has glibc sort up to 10,000 of the blocks that this thread's arena has been given back.
     ///
     /// It otherwise does so in the next allocation that its cache cannot serve. After a million
     /// frees, that takes 10 ms.

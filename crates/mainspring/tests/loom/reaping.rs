@@ -9,7 +9,7 @@ pub(crate) mod sync;
 use std::io;
 use std::process::ExitStatus;
 use std::sync::Arc;
-use std::task::{Poll, Wake, Waker};
+use std::task::{Wake, Waker};
 
 use loom::sync::{Condvar, Mutex, Notify};
 use loom::thread::{JoinHandle, spawn};
@@ -124,7 +124,7 @@ fn the_exit_always_wakes_whoever_waits_for_it() {
     loom::model(|| {
         let kills = with_child(false, true, |guard| {
             let sleeper = Arc::new(Sleeper(Notify::new()));
-            while let Poll::Pending = guard.0.poll_exit(&Waker::from(sleeper.clone())) {
+            while guard.0.poll_exit(&Waker::from(sleeper.clone())).is_pending() {
                 sleeper.0.wait();
             }
         });

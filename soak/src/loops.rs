@@ -74,12 +74,13 @@ fn set_up(
         bounded: main.handler_builder().capacity(CAPACITY).build(Message::handle).detach(),
         poster: main.poster(),
     };
-    Ok((App { is_long_lived, tally: Tally::default() }, senders))
+    Ok((App { is_long_lived, tally: Tally::default(), inspector: None }, senders))
 }
 
 /// A loop that is run again after each panic.
 pub struct LongLivedLoop {
     pub senders: Senders,
+    is_main: bool,
     thread: JoinHandle<()>,
 }
 
@@ -90,16 +91,25 @@ impl LongLivedLoop {
         let body = move || {
             let main = RunLoop::new().expect("a loop can be made");
             let (mut app, senders) = set_up(&main, true, is_main).expect("a watchdog can start");
-            let inspector = Inspector::with_capacity(&main, RECORDS).expect("it can be inspected");
+            inspect(&mut app, &main, is_main);
             if is_main {
-                inspector.expose("tally", |app| &mut app.tally).expect("it is reflected");
                 catch_signals(&main);
             }
             report.send(senders).expect("the starter waits");
             run_until_quit(&main, &mut app);
         };
         let thread = thread::Builder::new().name(name.into()).spawn(body).expect("a thread starts");
-        Self { senders: started.recv().expect("the loop starts"), thread }
+        Self { senders: started.recv().expect("the loop starts"), is_main, thread }
+    }
+
+    pub fn renew_inspector(&self) {
+        let (is_main, (report, renewed)) = (self.is_main, mpsc::channel());
+        let renew = move |app: &mut App, main: &RunLoop<App>| {
+            inspect(app, main, is_main);
+            report.send(()).expect("the caller waits");
+        };
+        self.senders.poster.post(renew).expect("the loop lives");
+        renewed.recv().expect("it runs what it accepts");
     }
 
     pub fn pthread(&self) -> Pthread {
@@ -110,6 +120,15 @@ impl LongLivedLoop {
         self.senders.sender.handle().quit();
         self.thread.join().expect("its panics were caught");
     }
+}
+
+fn inspect(app: &mut App, main: &RunLoop<App>, is_main: bool) {
+    app.inspector = None;
+    let inspector = Inspector::with_capacity(main, RECORDS).expect("it can be inspected");
+    if is_main {
+        inspector.expose("tally", |app| &mut app.tally).expect("it is reflected");
+    }
+    app.inspector = Some(inspector);
 }
 
 fn catch_signals(main: &RunLoop<App>) {

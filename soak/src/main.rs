@@ -33,6 +33,8 @@ use crate::wait::TIMEOUT;
 
 /// However slow the machine is, each kind of fault is injected.
 const FEWEST_ROUNDS: u64 = 4;
+/// In these, each sampler loads its unwind tables, and each helper thread opens its files.
+const WARM_UP_ROUNDS: u64 = 2;
 
 enum Status {
     Progress,
@@ -65,11 +67,14 @@ fn main() -> ExitCode {
         let mut rng = fastrand::Rng::with_seed(options.seed);
         let before = Usage::now();
         let fixture = Fixture::start(sockets.join(format!("{}.sock", process::id())));
-        let mut leak_check = before.watch();
-        while Count::Rounds.get() < FEWEST_ROUNDS || start.elapsed() < options.length {
+        let mut play = || {
             fixture.run_round(&mut rng);
-            leak_check.check_round();
             _ = reporter.send(Status::Progress);
+        };
+        let mut leak_check = before.watch(|| (0..WARM_UP_ROUNDS).for_each(|_| play()));
+        while Count::Rounds.get() < FEWEST_ROUNDS || start.elapsed() < options.length {
+            play();
+            leak_check.check_round();
         }
         fixture.end();
         let usage = leak_check.check_end();

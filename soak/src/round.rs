@@ -18,6 +18,9 @@ const SENDS: usize = 2_000;
 const SHORT_LIVED_LOOPS: usize = 3;
 /// The inspector pauses after it has failed to accept a client, so most rounds are spared.
 const ROUNDS_PER_EXHAUSTION: u64 = 4;
+/// A recorder remembers the names of up to 16,384 addresses, which it would take hours to meet. That
+/// growth would hide a leak, so the loops get new recorders. The inspector's server stays.
+const ROUNDS_PER_RECORDER: u64 = 8;
 
 /// What lasts from round to round, where a leak would pile up.
 pub struct Fixture {
@@ -42,6 +45,10 @@ impl Fixture {
     }
 
     pub fn run_round(&self, rng: &mut Rng) {
+        // Early enough for the shortest run.
+        if Count::Rounds.get() % ROUNDS_PER_RECORDER == 3 {
+            self.loops.iter().for_each(LongLivedLoop::renew_inspector);
+        }
         let targets = self.loops.each_ref().map(|it| it.senders.clone());
         let threads = self.loops.each_ref().map(LongLivedLoop::pthread);
         let graph = heap::ring(8, false);

@@ -3,7 +3,7 @@
 //! A lock that one of them held would stay locked for good, so the forking thread takes it first.
 
 use std::cell::Cell;
-use std::mem::{self, ManuallyDrop};
+use std::mem::ManuallyDrop;
 use std::sync::MutexGuard;
 
 use crate::stage::real_stage;
@@ -35,6 +35,6 @@ extern "C" fn in_parent() {
 extern "C" fn in_child() {
     if let Some(mut state) = LOCK.with(|lock| lock.take()) {
         // To wake a thread that is gone could take a lock that it held.
-        mem::forget(state.waiters.take_all());
+        state.waiters.forget_wakers();
     }
 }

@@ -94,7 +94,13 @@ impl Waiters {
         self.kinds.get(kind).is_some_and(|kind| kind.pressure > 0)
     }
 
-    pub(crate) fn take_all(&mut self) -> Wakeups {
+    /// It neither allocates nor frees, since a forked child may find the allocator locked.
+    #[cfg(all(unix, not(miri), not(mainspring_loom)))]
+    pub(crate) fn forget_wakers(&mut self) {
+        self.kinds.values_mut().for_each(|kind| mem::forget(mem::take(&mut kind.sleeping)));
+    }
+
+    pub(super) fn take_all(&mut self) -> Wakeups {
         self.take(..)
     }
 

@@ -4,6 +4,7 @@
 //! that the allocator then keeps. So each unit is read once for all the addresses, and only their
 //! answers are stored.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap};
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
@@ -37,13 +38,16 @@ pub(super) fn find(elf: &Elf<'_>, path: &Path, addresses: &BTreeSet<u64>) -> Pla
     let sections = load(elf, |id| Some(id.name()));
     let (dwarf, mut places) = (sections.borrow(reader), Places::new());
     let headers = headers(&dwarf);
+    let package = LazyCell::new(|| elf::copy(&path.with_added_extension("dwp")));
     for unit in headers.iter().filter_map(|header| dwarf.unit(*header).ok()) {
         let unit = unit.unit_ref(&dwarf);
         let mut wanted = within(unit.unit_ranges(), addresses);
         wanted.retain(|address| !places.contains_key(address));
         if !wanted.is_empty() {
             let mut search = Search { unit, wanted, places: &mut places };
-            search.add_split_functions(path).or_else(|| search.add_functions(unit, &headers));
+            let split =
+                unit.dwo_id.and_then(|id| search.add_split_functions(id, package.as_deref()));
+            split.or_else(|| search.add_functions(unit, &headers));
             search.add_lines();
         }
     }
@@ -87,8 +91,8 @@ struct Search<'s, 'a> {
 
 impl Search<'_, '_> {
     /// From the program's `.dwp` file or the unit's `.dwo` file, if the compiler put them there.
-    fn add_split_functions(&mut self, program: &Path) -> Option<()> {
-        let (skeleton, id) = (self.unit, self.unit.dwo_id?);
+    fn add_split_functions(&mut self, id: gimli::DwoId, package: Option<&[u8]>) -> Option<()> {
+        let skeleton = self.unit;
         let mut search = |dwarf: Dwarf<'_>| {
             let headers = headers(&dwarf);
             let mut units = headers.iter().filter_map(|header| dwarf.unit(*header).ok());
@@ -100,8 +104,7 @@ impl Search<'_, '_> {
             self.add_functions(unit.unit_ref(&dwarf), &headers)
         };
         let mut in_package = || {
-            let bytes = elf::map(&program.with_added_extension("dwp"))?;
-            let elf = Elf::parse(&*bytes).ok()?;
+            let elf = Elf::parse(package?).ok()?;
             let read = |id: SectionId| Ok::<_, gimli::Error>(Section::read(&elf, id.dwo_name()));
             let sections = DwarfPackageSections::load(read).ok()?;
             let package = sections.borrow(reader, Reader::default()).ok()?;
@@ -109,7 +112,7 @@ impl Search<'_, '_> {
         };
         in_package().or_else(|| {
             let name = skeleton.attr_string(skeleton.dwo_name().ok()??).ok()?;
-            let bytes = elf::map(&joined([skeleton.comp_dir, Some(name)]))?;
+            let bytes = elf::copy(&joined([skeleton.comp_dir, Some(name)]))?;
             let sections = load(&Elf::parse(&*bytes).ok()?, SectionId::dwo_name);
             let mut dwarf = sections.borrow(reader);
             dwarf.make_dwo(skeleton.dwarf);

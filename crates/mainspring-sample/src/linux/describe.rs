@@ -69,6 +69,7 @@ fn other_call(pid: u32, Syscall { number, args }: Syscall) -> Wait {
         }
         SYS_msync | SYS_sync => Wait::new("syncing files"),
         SYS_rt_sigsuspend | SYS_rt_sigtimedwait => Wait::new("waiting for a signal"),
+        SYS_semop | SYS_semtimedop => Wait::new("on a semaphore"),
         SYS_io_uring_enter => Wait::new("waiting for an io_uring"),
         #[cfg(target_arch = "x86_64")]
         SYS_open | SYS_creat => on_path("opening", 0),
@@ -146,7 +147,9 @@ fn in_epoll(pid: u32, [set, ..]: [u64; 6]) -> Wait {
     any_of(pid, descriptor::watched_by(pid, set))
 }
 
-fn any_of(pid: u32, descriptors: Vec<u64>) -> Wait {
+fn any_of(pid: u32, mut descriptors: Vec<u64>) -> Wait {
+    // So that equal waits read the same. An epoll set has no order.
+    descriptors.sort_unstable();
     match list(&descriptors, |it| descriptor::name(pid, it)) {
         None => in_sleep(),
         names => Wait::on("polling", names),

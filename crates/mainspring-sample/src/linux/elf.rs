@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 use std::fs::File;
+use std::io::Read;
 use std::ops::Deref;
 use std::path::Path;
 
@@ -17,14 +18,24 @@ use ruzstd::decoding::FrameDecoder;
 
 pub(super) type Elf<'a> = ElfFile64<'a, Endianness>;
 
-/// For a program, a library or the debug information of one. Keep the mapping only for a moment.
+/// For a program or a library that is loaded. Keep the mapping only for a moment.
 pub(super) fn map(path: &Path) -> Option<Mmap> {
-    // Opening a pipe would wait for a writer.
-    let file = path.is_file().then(|| File::open(path).ok())??;
     // SAFETY: the file must not be rewritten meanwhile. The kernel refuses that for a running
-    // program, and the loader's own mapping of a library relies on the same. Linkers and package
-    // managers replace their files with new ones.
-    unsafe { Mmap::map(&file) }.ok()
+    // program, and the loader's own mapping of a library relies on the same.
+    unsafe { Mmap::map(&open(path)?) }.ok()
+}
+
+/// For any other file. A build may rewrite that, and reading its mapping would then raise `SIGBUS`.
+pub(super) fn copy(path: &Path) -> Option<Mmap> {
+    let mut file = open(path)?;
+    let mut bytes = MmapMut::map_anon(file.metadata().ok()?.len().try_into().ok()?).ok()?;
+    file.read_exact(&mut bytes).ok()?;
+    bytes.make_read_only().ok()
+}
+
+/// Opening a pipe would wait for a writer.
+fn open(path: &Path) -> Option<File> {
+    path.is_file().then(|| File::open(path).ok())?
 }
 
 /// The contents of a section. One that is missing or damaged is empty.

@@ -72,9 +72,9 @@ impl Masking {
 
 fn has_own_mask(pid: u32, Syscall { number, args }: Syscall) -> bool {
     match number {
-        libc::SYS_rt_sigsuspend => true,
+        libc::SYS_rt_sigsuspend | libc::SYS_rt_sigtimedwait => true,
         libc::SYS_ppoll => args[3] != 0,
-        libc::SYS_epoll_pwait | libc::SYS_epoll_pwait2 => args[4] != 0,
+        libc::SYS_epoll_pwait | libc::SYS_epoll_pwait2 | libc::SYS_io_uring_enter => args[4] != 0,
         // Its last argument points to the mask's address.
         libc::SYS_pselect6 => super::system::read_bytes(pid, args[5], 8).iter().any(|&it| it != 0),
         _ => false,

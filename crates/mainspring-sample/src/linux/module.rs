@@ -42,7 +42,7 @@ impl Mapping {
         let (start, end) = fields.next()?.split_once('-')?;
         fields.next().filter(|permissions| permissions.contains('x'))?;
         let (offset, inode) = (hex(fields.next()?)?, fields.nth(1)?.to_owned());
-        let path = fields.next().unwrap_or_default().trim_start().to_owned();
+        let path = fields.next().unwrap_or_default().trim_start().replace("\\012", "\n");
         Some(Self { addresses: hex(start)?..hex(end)?, offset, inode, path })
     }
 }
@@ -165,7 +165,8 @@ impl Module {
     fn look_up(&self, addresses: &BTreeSet<u64>) -> HashMap<u64, Vec<Arc<Frame>>> {
         let (mut functions, mut places) = (Functions::new(), Places::new());
         for path in self.files() {
-            let Some(bytes) = elf::map(path) else { continue };
+            let read = if self.debug_files.contains(path) { elf::copy } else { elf::map };
+            let Some(bytes) = read(path) else { continue };
             let Ok(elf) = Elf::parse(&*bytes) else { continue };
             symbols::find(&elf, path, addresses, &mut functions);
             // The C library's lines are of no use to a report, and slow to unpack.

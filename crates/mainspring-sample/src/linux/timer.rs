@@ -262,6 +262,9 @@ fn install_handler() {
     // The program's own handler keeps its mask, its stack and its restarting.
     if !is_handler(&action) {
         action.sa_flags = libc::SA_RESTART | libc::SA_ONSTACK;
+        // Another signal's handler would run on top of this one, on that small stack.
+        // SAFETY: the call only writes to the set.
+        unsafe { libc::sigfillset(&mut action.sa_mask) };
     }
     action.sa_flags = action.sa_flags & !libc::SA_RESETHAND | libc::SA_SIGINFO;
     action.sa_sigaction = handler_address();

@@ -50,10 +50,11 @@ fn lowers_stack(instruction: u32) -> bool {
         Some((SP, SP, by)) => by < 0,
         // An epilogue takes the stack pointer from the frame pointer.
         Some((target, source, _)) => target == SP && source != FP,
-        // `sub sp` with a register, `and sp`, and a store that lowers `sp` first
+        // `sub sp` with a register, `and sp`, SVE's `addvl sp`, and a store that lowers `sp` first
         None => {
             instruction & 0xffe0_001f == 0xcb20_001f
                 || instruction & 0xff80_001f == 0x9200_001f
+                || instruction & 0xffe0_fc1f == 0x0420_541f
                 || instruction & 0x3be0_03e0 == 0x29a0_03e0
                 || instruction & 0x3b70_0fe0 == 0x3810_0fe0
         }

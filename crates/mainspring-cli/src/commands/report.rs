@@ -55,6 +55,7 @@ impl Report {
         }
         let timeline = read(&self.file)?;
         let mut report = inspect::Report::new(&timeline, self.stall);
+        let is_blind = !report.loops.iter().any(has_turned);
         let is_for_screen = !self.json && !self.html && io::stdout().is_terminal();
         let worst =
             self.worst.unwrap_or(if is_for_screen { WORST_IN_TERMINAL } else { usize::MAX });
@@ -73,6 +74,7 @@ impl Report {
             0 if report.truncated => {
                 bail!("the trace was cut short, so a stall may be missing from it")
             }
+            0 if is_blind => bail!("the trace holds no turn of a loop, so it cannot show a stall"),
             0 => Ok(Answer::Yes),
             stalls => Ok(Answer::NoBecause(format!(
                 "{} of {} ms or more",
@@ -87,6 +89,13 @@ impl Report {
         let number = self.file.to_str()?.parse().ok();
         number.filter(|_| cfg!(unix) && matches!(self.file.try_exists(), Ok(false)))
     }
+}
+
+/// A watched program whose loop was never found has only a launch that did not end.
+fn has_turned(of_loop: &inspect::LoopReport<'_>) -> bool {
+    let is_launching =
+        |it: &inspect::Incident<'_>| it.open && matches!(it.kind, inspect::IncidentKind::Launch);
+    of_loop.start_ms < of_loop.end_ms && !of_loop.incidents.iter().any(is_launching)
 }
 
 /// Reads standard input for `-`.

@@ -1,6 +1,7 @@
 //! A report as lines of text.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use mainspring_inspect::__command::{Blame, Incident, LoopReport, QueueWait, Report, Share};
 use mainspring_sample::{Causes, Frame};
@@ -19,6 +20,8 @@ const LEAST_PERCENT: f64 = 1.0;
 /// How many of an incident's stacks are shown, if each has this much of its samples.
 const STACKS: (usize, f64) = (2, 0.1);
 const FUNCTIONS: usize = 10;
+/// A thread that mostly waited for a core has its stacks shown if it also ran for this long.
+const NOTABLE_RUNNING: Duration = Duration::from_millis(16);
 /// How many waits in the queue are shown, if each was this many milliseconds.
 const WAITS: (usize, f64) = (3, 1.0);
 
@@ -94,8 +97,11 @@ pub fn incident(incident: &Incident<'_>) -> Vec<Line> {
         wording::facts(causes).iter().map(|fact| Line::of(Plain, format_args!("  {fact}"))),
     );
     lines.extend(rows(blame, spans, wording::is_starved(causes)));
-    // A thread that had no core was anywhere at all.
-    lines.extend(stacks(causes).into_iter().filter(|_| !wording::is_starved(causes)));
+    // A thread that had no core was anywhere at all, unless it also had much to do.
+    let has_worked = causes.split.is_some_and(|it| it.running >= NOTABLE_RUNNING);
+    if has_worked || !wording::is_starved(causes) {
+        lines.extend(stacks(causes));
+    }
     lines
 }
 

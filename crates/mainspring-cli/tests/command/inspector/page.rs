@@ -106,6 +106,20 @@ fn an_incident_has_its_split_its_wait_and_its_stacks() {
 }
 
 #[test]
+fn a_check_of_a_trace_with_no_turn_does_not_pass() {
+    let (home, start) = (TempDir::new().unwrap(), Instant::now());
+    let trace = home.path().join("t.json");
+    let launch =
+        [Turn { time: start..start + Duration::from_secs(1), is_launch: true, is_open: true }];
+    for turns in [&launch[..], &[]] {
+        let observations = &Observations::default();
+        let watched = Watched { pid: 7, program: "a", start, turns, observations };
+        watched.write_trace(fs::File::create(&trace).unwrap()).unwrap();
+        assert!(on_file("report", &trace, &["--check"]).complaint(2).contains("no turn"));
+    }
+}
+
+#[test]
 fn a_browser_draws_the_flame_graph_loads_nothing_and_shows_names_as_text() {
     if Command::new("chromium").arg("--version").output().is_err() {
         assert!(env::var_os("CI").is_none(), "chromium is missing, and CI skips no test");

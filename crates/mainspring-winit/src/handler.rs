@@ -175,6 +175,8 @@ impl<S: 'static, A: ApplicationHandler<T>, T: 'static> ApplicationHandler<T> for
         self.waker.set_alarm(due.and_then(|due| due.checked_add(GRACE)));
         self.call_app("about_to_wait", |app| app.about_to_wait(event_loop));
 
+        // On Windows, winit goes to sleep before it looks for an exit.
+        let due = if event_loop.exiting() { Some(Instant::now()) } else { due };
         let app_flow = event_loop.control_flow();
         if let Some(flow) = due.and_then(|due| control_flow::shortened(app_flow, due)) {
             event_loop.set_control_flow(flow);

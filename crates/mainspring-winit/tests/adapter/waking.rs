@@ -143,3 +143,20 @@ fn shared_state_is_free_during_each_event() {
         assert_eq!(state.take(), 10);
     });
 }
+
+#[test]
+fn winit_sleeps_until_a_distant_deadline() {
+    with_event_loop(|event_loop| {
+        let (main, mut app) = (RunLoop::new().unwrap(), App::default());
+        main.post(|_, _| {}).unwrap();
+        let almost = Instant::now() + 24 * NAP;
+        main.post_after(25 * NAP, |_, main| main.quit()).unwrap();
+        Adapter::new(&main, &mut app).run(event_loop).unwrap();
+
+        // The start takes a few rounds, and so may a deadline if winit wakes a little early.
+        let sleeps = app.events.iter().filter(|event| {
+            matches!(event, Event::New(StartCause::WaitCancelled { start, .. }) if *start < almost)
+        });
+        assert!(sleeps.count() < 10, "{:?}", app.events);
+    });
+}

@@ -61,6 +61,19 @@ pub const LIBRARIES: &[Library] = &[
         }],
         ..library("mainspring-terminal")
     },
+    library("mainspring-tokio"),
+    // For Android, winit needs a feature that only an app can choose; under qemu, X11 for aarch64.
+    Library {
+        targets: &[MACOS, WINDOWS, wine::TARGET],
+        wine_skips: &[
+            Skip { filter: "ending::", reason: "winit needs a display" },
+            Skip { filter: "modal_loop::", reason: "winit needs a display" },
+            Skip { filter: "recording::", reason: "winit needs a display" },
+            Skip { filter: "waking::", reason: "winit needs a display" },
+        ],
+        ..library("mainspring-winit")
+    },
+    // `mainspring-glib` is left out, since even a type check needs the target's GLib.
     library("mainspring-watch"),
     library("mainspring-native"),
     // Its tests need a JVM for the target.

@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+pub(crate) use self::system::process_time;
+
 /// A thread's totals at one moment.
 #[derive(Clone, Copy, Debug)]
 pub struct Reading {
@@ -108,6 +110,17 @@ mod system {
         file.read_at(buffer, 0).ok()
     }
 
+    /// The processor time of all the process's threads.
+    pub(crate) fn process_time() -> Option<Duration> {
+        // SAFETY: it is a struct of integers, which the call only writes to.
+        let clock = unsafe {
+            let mut clock = std::mem::zeroed();
+            (libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut clock) == 0)
+                .then_some(clock)?
+        };
+        Some(Duration::new(clock.tv_sec as u64, clock.tv_nsec as u32))
+    }
+
     pub(super) fn own_totals() -> Option<Reading> {
         // SAFETY: both are structs of integers, which the calls only write to.
         let (clock, usage) = unsafe {
@@ -130,6 +143,10 @@ mod system {
 #[cfg(not(any(target_os = "linux", target_os = "android")))]
 mod system {
     pub(super) fn read_from_start(_: &super::File, _: &mut [u8]) -> Option<usize> {
+        None
+    }
+
+    pub(crate) fn process_time() -> Option<super::Duration> {
         None
     }
 

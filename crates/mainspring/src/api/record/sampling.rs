@@ -50,16 +50,14 @@ fn run(history: &Weak<History>, handle: &Handle, spawned_at: Instant) -> Option<
     let mut stop = detector.check(None);
     loop {
         history.upgrade()?.add_stop(stop);
-        let due = Instant::now() + TICK;
-        thread::sleep(TICK);
+        let stop_in_sleep = detector.sleep(TICK);
         let history = history.upgrade().filter(|it| !it.is_over())?;
-        history.add_stop(detector.check(Some(due)));
+        history.add_stop(stop_in_sleep);
         history.take_wake_time();
-        let is_idle = history.tick(handle.is_waiting());
+        let (is_idle, stop_in_tick) = detector.check_during(|| history.tick(handle.is_waiting()));
+        history.add_stop(stop_in_tick);
         let weak = Arc::downgrade(&history);
         drop(history);
-        // Reading files may have blocked, which is no stop.
-        detector.skip();
         stop = None;
         if is_idle {
             // The loop unparks it at its first record after a pause shorter than a tick. A wake-up

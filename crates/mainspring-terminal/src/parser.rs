@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 
+const BELL: u8 = 0x07;
 const ESCAPE: u8 = 0x1b;
 const PASTE_START: &[u8] = b"\x1b[200~";
 const PASTE_END: &[u8] = b"\x1b[201~";
 
 /// Longer than any key or mouse report.
 const LONGEST_SEQUENCE: usize = 64;
+const LONGEST_REPLY: usize = 4096;
 
 /// The Esc key is also the first byte of most sequences, so it is late by this much.
 const ESCAPE_TIMEOUT: Duration = Duration::from_millis(50);
@@ -35,6 +37,14 @@ impl Parser {
                 }
                 continue;
             }
+            if is_reply(&self.partial) {
+                self.partial.push(byte);
+                let is_whole = matches!(self.partial[..], [.., BELL] | [.., ESCAPE, b'\\']);
+                if is_whole || self.partial.len() > LONGEST_REPLY {
+                    self.partial.clear();
+                }
+                continue;
+            }
             if !can_follow(&self.partial, byte) {
                 self.finish(events);
             }
@@ -49,7 +59,7 @@ impl Parser {
     pub(crate) fn timeout(&self) -> Option<Duration> {
         match self.partial[..] {
             [] => None,
-            [ESCAPE] => Some(ESCAPE_TIMEOUT),
+            [ESCAPE] | [ESCAPE, b'O' | b']' | b'P'] => Some(ESCAPE_TIMEOUT),
             _ if self.is_in_paste() => Some(PASTE_TIMEOUT),
             _ => Some(SEQUENCE_TIMEOUT),
         }
@@ -60,7 +70,8 @@ impl Parser {
         let alt = |code| Event::Key(KeyEvent::new(code, KeyModifiers::ALT));
         events.extend(match &std::mem::take(&mut self.partial)[..] {
             [ESCAPE] => Some(Event::Key(KeyCode::Esc.into())),
-            &[ESCAPE, key @ (b'[' | b'O')] => Some(alt(KeyCode::Char(key.into()))),
+            &[ESCAPE, key @ (b'[' | b'O' | b']' | b'P')] => Some(alt(KeyCode::Char(key.into()))),
+            b"\x1bOM" => Some(Event::Key(KeyCode::Enter.into())),
             other => other.strip_prefix(PASTE_START).map(paste),
         });
     }
@@ -75,8 +86,8 @@ impl Parser {
             match terminput::Event::parse_from(&self.partial) {
                 Ok(Some(event)) => events.extend(terminput_crossterm::to_crossterm(event)),
                 Ok(None) if !is_csi => return,
-                // A sequence that means nothing to us is dropped.
-                Ok(None) | Err(_) => {}
+                // Of those that `terminput` does not know, all but the keypad's Enter are dropped.
+                Ok(None) | Err(_) => return self.finish(events),
             }
         }
         self.partial.clear();
@@ -88,16 +99,21 @@ fn can_follow(partial: &[u8], byte: u8) -> bool {
     match partial {
         _ if byte == ESCAPE => false,
         [] | [ESCAPE] | [ESCAPE, b'[', b'M', ..] => true,
-        [ESCAPE, b'[' | b'O', ..] => {
-            matches!(byte, b' '..=b'~') && partial.len() < LONGEST_SEQUENCE
-        }
+        [ESCAPE, b'O'] => b"ABCDFHMPQRS".contains(&byte),
+        [ESCAPE, b']' | b'P'] => byte.is_ascii_digit() || b">!".contains(&byte),
+        [ESCAPE, b'[', ..] => matches!(byte, b' '..=b'~') && partial.len() < LONGEST_SEQUENCE,
         _ => matches!(byte, 0x80..0xc0),
     }
 }
 
+/// A terminal's answer to a question, which a borrower may have asked just before it ended.
+fn is_reply(partial: &[u8]) -> bool {
+    matches!(partial, [ESCAPE, b']' | b'P', _, ..])
+}
+
 fn may_be_whole(partial: &[u8]) -> bool {
     match partial {
-        [ESCAPE] | [ESCAPE, b'['] | PASTE_START => false,
+        [ESCAPE] | [ESCAPE, b'['] | [ESCAPE, b']' | b'P', ..] | PASTE_START => false,
         // The old mouse report, and the function keys of Linux's console, go on past a final byte.
         [ESCAPE, b'[', b'M', report @ ..] => report.len() == 3,
         [ESCAPE, b'[', b'['] => false,
@@ -146,11 +162,14 @@ mod tests {
 
     #[test]
     fn the_events_are_the_same_wherever_reads_end() {
-        let cases: [(&[u8], Event); 16] = [
+        let cases: [(&[u8], Event); 19] = [
             (b"j", key(Char('j'))),
             (b"\x1b", key(Esc)),
             (b"\x1b[B", key(Down)),
             (b"\x1bOA", key(Up)),
+            (b"\x1bOM", key(Enter)),
+            (b"\x1bO", with(KeyModifiers::ALT, Char('O'))),
+            (b".", key(Char('.'))),
             (b"\x1b[6~", key(PageDown)),
             (b"\x1b[[A", key(F(1))),
             (b"\x1b[Z", with(KeyModifiers::SHIFT, BackTab)),
@@ -173,7 +192,10 @@ mod tests {
 
     #[test]
     fn a_broken_or_unknown_sequence_is_dropped_and_spares_the_next_key() {
-        let broken: [&[u8]; 8] = [
+        let broken: [&[u8]; 11] = [
+            b"\x1b]11;rgb:0000/0000/0000\x1b\\",
+            b"\x1b]10;rgb:00/00/00\x07",
+            b"\x1bP>|tmux 3.3\x1b\\",
             b"\xff",
             b"\xe2\x82",
             b"\x1b[1;",

@@ -83,8 +83,8 @@ impl Terminal {
         self.0.set_mouse(mouse);
     }
 
-    /// Chooses whether Ctrl-C interrupts and Ctrl-Z suspends, as they do at first. If not, they
-    /// come to [`App::event`] like any key. On Windows, Ctrl-Z always does.
+    /// Chooses whether Ctrl-C and Ctrl-\ end the run and Ctrl-Z suspends it, as they do at first. If
+    /// not, they come to [`App::event`] like any key. On Windows, the last two always do.
     pub fn set_signal_keys(&self, are_on: bool) {
         self.0.set_signal_keys(are_on);
     }
@@ -95,11 +95,12 @@ impl Terminal {
         self.0.suspend();
     }
 
-    /// Restores the terminal, and calls `borrower` on a worker thread to run an editor, a pager or
-    /// a prompt. Then takes the terminal back, calls `on_return` with the result, and repaints.
+    /// Restores the terminal, and calls `borrower` on a worker thread to run an editor or a pager.
+    /// Then takes the terminal back, calls `on_return` with the result, and repaints.
     ///
     /// The loop goes on meanwhile, but nothing is drawn, no event comes, and Ctrl-C is the
     /// borrower's. The result is an error if `borrower` gives one or panics. Loans take turns.
+    /// Keys that were typed ahead are dropped, since they were meant for the borrower.
     ///
     /// ```
     /// # use mainspring::RunLoop;

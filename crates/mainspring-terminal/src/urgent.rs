@@ -23,10 +23,15 @@ impl UrgentSource {
         callback: impl Fn(&mut S, &RunLoop<S>) + Clone + 'static,
     ) -> Self {
         let (signal, on_signal) = (Signal::new(), callback.clone());
-        let source = main.source(&signal, move |state, main, _| on_signal(state, main));
+        // It is in the default mode only to be lowered, or a dump would list it as overdue.
+        let source = main.source(&signal, move |state, main, _| {
+            if main.current_mode() != Some(Mode::DEFAULT) {
+                on_signal(state, main);
+            }
+        });
         let handler = main.handler(move |state, main, ()| callback(state, main));
         let waker = Waker(handler.sender(), signal);
-        Self { waker, source: source.with_modes([]), _handler: handler }
+        Self { waker, source, _handler: handler }
     }
 
     pub(crate) fn waker(&self) -> &Waker {

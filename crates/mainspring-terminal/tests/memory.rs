@@ -216,10 +216,14 @@ fn keys_typed_ahead_go_to_the_run_that_they_were_typed_for() {
 }
 
 #[test]
-fn keys_typed_ahead_wait_for_the_end_of_a_loan() {
+fn keys_typed_ahead_for_a_borrower_are_dropped() {
     let mut test = Test::new();
     test.editor.terminal.add_mode(DIALOG);
-    test.screen.type_text("a|b(|c)");
+    let screen = test.screen.clone();
+    test.clock.at(test.main.now() + ms(10), move |_| screen.type_text("b(|."));
+    let screen = test.screen.clone();
+    test.clock.at(test.main.now() + ms(20), move |_| screen.type_text("c)"));
+    test.screen.type_text("a|.");
     test.run(100);
     assert_eq!(test.screen.text(), "alentblentC");
 }
@@ -242,6 +246,8 @@ fn a_run_says_how_it_ended_and_takes_no_more_keys() {
     for (keys, expected) in [
         ("a.b", Ok(Exit::Normal)),
         ("a\x03b", Ok(Exit::Signal(2))),
+        #[cfg(unix)]
+        ("a\x1cb", Ok(Exit::Signal(3))),
         ("a!b", Err("it broke".into())),
     ] {
         let mut test = Test::new();
@@ -281,4 +287,18 @@ fn dropping_the_last_handle_ends_input_and_drawing() {
     drop((terminal, screen));
     test.run(100);
     assert_eq!((test.editor.frames.len(), test.editor.events.len()), (0, 0));
+}
+
+#[test]
+fn a_recording_names_the_programs_own_line_for_events_and_drawing() {
+    let mut test = Test::new();
+    let recorder = test.main.record(100).unwrap();
+    test.screen.type_text("a\x1b[200~b\x1b[201~");
+    test.run(100);
+    let recording = recorder.read();
+    let own = recording.records().iter().filter(|it| it.origin().file() == file!());
+    let mut labels: Vec<_> = own.filter_map(|it| it.label()).collect();
+    labels.sort();
+    labels.dedup();
+    assert_eq!(labels, ["draw", "key", "paste"]);
 }

@@ -57,6 +57,7 @@ impl Session {
     }
 
     fn end_run(&self) {
+        self.with_watch(Watch::end_job_control);
         // Two programs must not share the terminal, and the shell is next.
         *self.control.loan_lock.take().lock().unwrap_or_else(PoisonError::into_inner) = true;
         self.control.watch.take();
@@ -84,9 +85,11 @@ impl Session {
                 (is_tty, _) => Ok(!is_tty && !is_lent),
             };
         };
+        let has_quit_key = !self.input.passes_signal_keys.get();
         if let Some(signal) = tty::ending_signal() {
             self.end(main, signal);
-        } else if !is_lent && !tty::is_taken() && tty::take(self.control.mouse.get())? {
+        } else if !is_lent && !tty::is_taken() && tty::take(self.control.mouse.get(), has_quit_key)?
+        {
             self.resize(tty::size()?);
             self.repaint();
             self.wake();
@@ -115,6 +118,7 @@ impl Session {
 
     pub(crate) fn suspend(&self) {
         self.with_watch(Watch::suspend);
+        self.was_suspended.set(true);
         self.wake();
     }
 
@@ -132,6 +136,7 @@ impl Session {
         on_return: impl FnOnce(&mut S, &RunLoop<S>, Result<T, Error>) + 'static,
     ) {
         self.control.loans.update(|loans| loans + 1);
+        self.input.discard();
         self.tell_loans();
         let (lock, session) = (self.control.loan_lock.borrow().clone(), Rc::downgrade(self));
         // Without `worker.wait`, so that a simulated clock stands still until the borrower is done.

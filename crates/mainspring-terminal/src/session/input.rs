@@ -15,6 +15,7 @@ use ratatui::crossterm::event::{Event, KeyCode, KeyModifiers};
 use super::Session;
 use crate::app::App;
 use crate::parser::Parser;
+use crate::tty;
 
 /// How long the scene lasts after the latest event. It spans the gaps of a key's repeat.
 const SCENE_LIMIT: Duration = Duration::from_millis(150);
@@ -26,12 +27,18 @@ pub(super) struct Input {
     /// Ends the wait for the rest of a sequence. More bytes cancel it.
     timeout: RefCell<Option<Timer>>,
     scene: OnceCell<Scene>,
-    passes_signal_keys: Cell<bool>,
+    pub(super) passes_signal_keys: Cell<bool>,
 }
 
 impl Input {
     pub(super) fn add_mode(&self, mode: Mode) {
         self.timeout.borrow().iter().for_each(|timer| timer.add_mode(mode));
+    }
+
+    /// Drops what was typed for a borrower, which must not become the program's commands.
+    pub(super) fn discard(&self) {
+        self.events.borrow_mut().retain(|event| matches!(event, Event::Resize(..)));
+        self.parser.take();
     }
 
     /// Returns whether there were any bytes.
@@ -56,7 +63,9 @@ impl Session {
     }
 
     pub(crate) fn set_signal_keys(&self, are_on: bool) {
-        self.input.passes_signal_keys.set(!are_on);
+        if self.input.passes_signal_keys.replace(!are_on) == are_on {
+            self.with_watch(|_| tty::set_quit_key(are_on));
+        }
     }
 
     pub(super) fn on_readable<S: App>(
@@ -89,6 +98,8 @@ impl Session {
         match self.signal_key(&event) {
             Some('c') => self.interrupt(main),
             Some('z') if cfg!(unix) => self.suspend(),
+            // Ctrl-\, of which a real terminal makes the signal itself.
+            Some('4') if cfg!(unix) && !self.is_tty => self.end(main, tty::SIGQUIT),
             _ => self.dispatch(app, main, event),
         }
         Ok(())
@@ -103,7 +114,7 @@ impl Session {
         }
         // Before, for a dialog that the event opens in a nested run, and after, for when it closes.
         self.request_frame();
-        app.event(main, event);
+        main.record_host_at(self.origin, label(&event), || app.event(main, event));
         self.request_frame();
     }
 
@@ -140,5 +151,15 @@ impl Session {
         }
         self.wake();
         Ok(())
+    }
+}
+
+fn label(event: &Event) -> &'static str {
+    match event {
+        Event::Key(_) => "key",
+        Event::Mouse(_) => "mouse",
+        Event::Paste(_) => "paste",
+        Event::Resize(..) => "resize",
+        Event::FocusGained | Event::FocusLost => "focus",
     }
 }

@@ -6,6 +6,7 @@ mod input;
 
 use std::cell::{Cell, OnceCell, Ref, RefCell};
 use std::io;
+use std::panic::Location;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -26,9 +27,12 @@ pub(crate) struct Session {
     /// Borrowed while the program draws, so nothing that the program can call may need it.
     canvas: RefCell<Canvas>,
     is_tty: bool,
+    /// The line that made the terminal, which recordings name for the program's events and drawing.
+    origin: &'static Location<'static>,
     size: Cell<Size>,
     /// The screen no longer shows the last frame, so the next cannot be sent as a difference.
     is_stale: Cell<bool>,
+    was_suspended: Cell<bool>,
     launch: Cell<Option<Scene>>,
     input: Input,
     control: Control,
@@ -41,7 +45,7 @@ pub(crate) struct Session {
 struct Guards {
     frames: Frames,
     events: UrgentSource,
-    /// Takes the terminal back after a panic. It also keeps a run from ending as empty.
+    /// Takes the terminal back after a panic.
     recovery: Source,
 }
 
@@ -50,9 +54,11 @@ impl Session {
     pub(crate) fn new<S: App>(main: &RunLoop<S>, mut canvas: Canvas) -> Result<Rc<Self>, Error> {
         let session = Rc::new(Self {
             is_tty: matches!(canvas, Canvas::Tty(_)),
+            origin: Location::caller(),
             size: Cell::new(canvas.size()),
             canvas: RefCell::new(canvas),
             is_stale: Cell::new(false),
+            was_suspended: Cell::new(false),
             launch: Cell::new(Some(main.stage().scene("launch", LAUNCH_LIMIT))),
             input: Input::default(),
             control: Control::default(),
@@ -138,6 +144,11 @@ impl Session {
         if !self.acquire(main)? {
             return Ok(());
         }
+        // The time in the shell is no lateness of the program's.
+        if self.was_suspended.take() && timing.missed() > 0 {
+            self.request_frame();
+            return Ok(());
+        }
         let mut canvas = self.canvas.borrow_mut();
         // It stays stale if the program panics with a frame half drawn.
         let was_stale = self.is_stale.take();
@@ -145,7 +156,7 @@ impl Session {
         if was_stale {
             canvas.reset(self.size())?;
         }
-        canvas.draw(|frame| app.draw(main, frame))?;
+        main.record_host_at(self.origin, "draw", || canvas.draw(|frame| app.draw(main, frame)))?;
         scopeguard::ScopeGuard::into_inner(unfinished);
         drop(canvas);
         self.launch.take();

@@ -3,8 +3,9 @@
 //! The state is global and needs no lock, because any thread or signal handler may restore.
 
 use std::io::{self, Write};
+use std::process;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use super::device::Device;
 
@@ -15,7 +16,12 @@ const LEAVE: &[u8] = b"\x1b[?1004l\x1b[?2004l\x1b[0m\x1b[?1049l\x1b[?25h";
 const NO_MOUSE: &[u8] = b"\x1b[?1003l\x1b[?1002l\x1b[?1000l\x1b[?1006l";
 pub(crate) const CLEAR: &[u8] = b"\x1b[0m\x1b[2J";
 
+/// Cleared when a restore begins, which ends all drawing.
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+/// Cleared when a restore ends. Until then, a thread that is about to end the process restores too.
+static IS_CHANGED: AtomicBool = AtomicBool::new(false);
+/// The process that took the terminal. A forked child has a copy of this state, but not the terminal.
+static OWNER: AtomicU32 = AtomicU32::new(0);
 static IS_LENT: AtomicBool = AtomicBool::new(false);
 /// How many threads are in [`while_restored`].
 static HOLDS: AtomicUsize = AtomicUsize::new(0);
@@ -47,30 +53,46 @@ pub(crate) fn is_taken() -> bool {
 }
 
 /// Enters raw mode and the alternate screen. Returns false if the terminal cannot be had yet.
-pub(crate) fn take(mouse: Mouse) -> io::Result<bool> {
+pub(crate) fn take(mouse: Mouse, has_quit_key: bool) -> io::Result<bool> {
     let device = Device::open()?;
     if HOLDS.load(SeqCst) > 0 || !device.await_foreground() {
         return Ok(false);
     }
-    // Before, for a crash in between, and after, in case a restore has come in between.
+    OWNER.store(process::id(), SeqCst);
     IS_TAKEN.store(true, SeqCst);
-    let entered = device.enter_raw_mode();
+    IS_CHANGED.store(true, SeqCst);
+    let entered = device.enter_raw_mode(has_quit_key);
     let entered =
-        entered.and_then(|()| device.write(&[ENTER, NO_MOUSE, mouse.sequence()].concat()));
-    IS_TAKEN.store(true, SeqCst);
-    entered.map(|()| true)
+        entered.and_then(|()| send(device, &[ENTER, NO_MOUSE, mouse.sequence()].concat()));
+    // A restore may have come in between, and what followed it is still to be undone.
+    if !is_taken() {
+        IS_CHANGED.store(true, SeqCst);
+        restore();
+    }
+    entered.map(|()| is_taken())
 }
 
 /// Leaves the terminal as it was found, if it is taken. A signal handler may call this.
 pub(super) fn restore() {
-    if IS_TAKEN.swap(false, SeqCst)
-        && let Some(device) = Device::get()
-    {
-        // These fail only if the terminal is gone.
-        _ = device.write(NO_MOUSE);
-        _ = device.write(LEAVE);
-        _ = device.leave_raw_mode();
-    }
+    let is_changed = IS_TAKEN.swap(false, SeqCst) || IS_CHANGED.load(SeqCst);
+    let Some(device) = Device::get().filter(|_| is_changed && !is_forked()) else { return };
+    device.leave_raw_mode(&[NO_MOUSE, LEAVE]);
+    IS_CHANGED.store(false, SeqCst);
+}
+
+/// Restores the terminal even if it is lent, because the process is ending and the shell is next.
+pub(super) fn restore_at_exit() {
+    IS_CHANGED.fetch_or(is_lent(), SeqCst);
+    restore();
+}
+
+pub(super) fn is_forked() -> bool {
+    ![0, process::id()].contains(&OWNER.load(SeqCst))
+}
+
+/// Writes for as long as the terminal is taken, so that nothing lands on the shell's screen.
+fn send(device: &Device, bytes: &[u8]) -> io::Result<()> {
+    if is_taken() { device.write(bytes, is_taken) } else { Ok(()) }
 }
 
 /// Restores the terminal, and keeps it from being taken until `code` returns.
@@ -81,13 +103,13 @@ pub(super) fn while_restored(code: impl FnOnce()) {
     HOLDS.fetch_sub(1, SeqCst);
 }
 
-pub(crate) fn set_lent(is_lent: bool) {
+pub(super) fn set_lent(is_lent: bool) {
     let was_lent = IS_LENT.swap(is_lent, SeqCst);
     if is_lent {
         restore();
     } else if was_lent {
         // A borrower that crashed may have left raw mode on, and the shell may be next.
-        _ = Device::get().map(Device::leave_raw_mode);
+        Device::get().inspect(|device| device.leave_raw_mode(&[]));
     }
 }
 
@@ -95,8 +117,12 @@ pub(super) fn is_lent() -> bool {
     IS_LENT.load(SeqCst)
 }
 
-pub(crate) fn set_mouse(mouse: Mouse) {
+pub(crate) fn set_quit_key(is_on: bool) {
     // The next frame meets the same error, and reports it.
+    _ = Device::get().filter(|_| is_taken()).map(|device| device.enter_raw_mode(is_on));
+}
+
+pub(crate) fn set_mouse(mouse: Mouse) {
     _ = Output([NO_MOUSE, mouse.sequence()].concat()).flush();
 }
 
@@ -110,8 +136,8 @@ impl Write for Output {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        let device = Device::get().filter(|_| is_taken() && !self.0.is_empty());
-        let written = device.map_or(Ok(()), |device| device.write(&self.0));
+        let device = Device::get().filter(|_| !self.0.is_empty());
+        let written = device.map_or(Ok(()), |device| send(device, &self.0));
         self.0.clear();
         written
     }

@@ -29,7 +29,18 @@ pub fn main() -> Result<Exit, Error> {
     fs::write("pid", process::id().to_string())?;
     let log = File::create("events")?;
     let mut subject = Subject { terminal: terminal.clone(), log, latest: "started".into() };
-    terminal.run(&main, &mut subject)
+    let exit = terminal.run(&main, &mut subject);
+    #[cfg(unix)]
+    if std::env::var_os("LINGER").is_some() {
+        drop(main);
+        let main = RunLoop::<Subject>::new()?;
+        let _signals = main.unix_signals([libc::SIGTERM], |_, main, _| main.quit())?;
+        // A signal is no longer an echo of the first.
+        thread::sleep(Duration::from_millis(1100));
+        subject.note("lingering".into());
+        return main.run(&mut subject).map(|_| Exit::Normal);
+    }
+    exit
 }
 
 impl App for Subject {
@@ -54,6 +65,19 @@ impl App for Subject {
                     |subject, _, _| subject.note("survived".into()),
                 )
                 .detach(),
+            #[cfg(unix)]
+            Some('f') => self.fork(),
+            Some('k') => self.terminal.set_signal_keys(false),
+            Some('P') => {
+                self.lend(main);
+                let panic_once_lent = |_: &mut Self, _: &RunLoop<Self>| {
+                    while !fs::exists("borrowed").unwrap() {
+                        thread::sleep(Duration::from_millis(10));
+                    }
+                    panic!("out of cheese");
+                };
+                _ = main.post(panic_once_lent);
+            }
             Some('l') => self.lend(main),
             _ => {}
         }
@@ -72,10 +96,27 @@ impl Subject {
         self.terminal.request_frame();
     }
 
+    /// The child exits as a C program would, which runs the `atexit` functions.
+    #[cfg(unix)]
+    #[allow(unsafe_code)]
+    fn fork(&mut self) {
+        // SAFETY: no other thread has been started, and the child does nothing but exit.
+        unsafe {
+            match libc::fork() {
+                0 => libc::exit(0),
+                child => libc::waitpid(child, &mut 0, 0),
+            };
+        }
+        self.note("forked".into());
+    }
+
     fn lend(&self, main: &RunLoop<Self>) {
         let (shell, script) = match cfg!(windows) {
             true => ("cmd", ["/c", "exit 3"]),
-            false => ("sh", ["-c", "echo borrowed; read line; stty raw; exit $line"]),
+            false => (
+                "sh",
+                ["-c", "echo borrowed | tee borrowed; read line; clear; stty raw; exit $line"],
+            ),
         };
         let borrower = move || Command::new(shell).args(script).status();
         self.terminal.lend(main, borrower, |subject, _, status| {

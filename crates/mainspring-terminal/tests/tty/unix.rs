@@ -1,10 +1,14 @@
 //! The subject under a shell in tmux.
 
+use std::os::fd::OwnedFd;
 use std::process::Command;
-use std::{env, fs};
+use std::time::Duration;
+use std::{env, fs, thread};
 
 use libc::{SIGABRT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1};
 use libtest_mimic::Trial;
+use rustix::fs::{Mode, OFlags};
+use rustix::termios::{self, Action, LocalModes};
 
 use crate::tmux::Tmux;
 use crate::trial;
@@ -35,8 +39,17 @@ pub fn all() -> Vec<Trial> {
         a_suspended_job_can_be_killed,
         a_borrower_has_the_keys_and_the_modes,
         a_borrower_can_be_interrupted_and_suspended,
-        a_run_that_ends_waits_for_its_borrower,
+        a_run_that_ends_waits_for_its_borrower_which_can_be_suspended,
+        signals_that_come_together_end_the_run,
+        a_signal_ends_the_run_while_the_terminal_takes_no_output,
+        a_handler_that_is_installed_after_the_run_keeps_its_signal,
+        a_forked_child_leaves_the_terminal_alone,
+        the_signal_keys_can_be_the_programs,
+        a_panic_during_a_loan_can_be_read_afterwards,
+        a_death_during_a_loan_restores_the_terminal,
     ];
+    #[cfg(target_os = "linux")]
+    trials.extend(named![a_signal_that_a_worker_handles_ends_the_run,]);
     for (name, key, status, message) in [
         ("a_quit", "q", 0, ""),
         ("an_error", "e", 1, "the disk is full"),
@@ -217,10 +230,100 @@ fn a_borrower_can_be_interrupted_and_suspended(tmux: &Tmux) {
     expect_status(tmux, 0);
 }
 
-fn a_run_that_ends_waits_for_its_borrower(tmux: &Tmux) {
+fn a_run_that_ends_waits_for_its_borrower_which_can_be_suspended(tmux: &Tmux) {
     lend(tmux);
     assert!(signal(tmux, "TERM"));
+    // Until the loop has ended, it is the loop that stops the process. Both ways must work.
+    thread::sleep(Duration::from_millis(200));
+    tmux.press(&["C-z"]);
+    tmux.expect_restored();
+    tmux.run("clear; fg");
+    tmux.wait_until("the job", || tmux.query("#{pane_current_command}") == "program");
     tmux.run("0");
     expect_status(tmux, 128 + SIGTERM);
     assert!(!tmux.screen().contains("not found"), "the shell got the borrower's line");
+}
+
+fn signals_that_come_together_end_the_run(tmux: &Tmux) {
+    // Under a shell that waits, so that the job stays in the foreground.
+    start(tmux, &format!("sh -c '{SUBJECT}; true'"));
+    for name in ["STOP", "HUP", "INT", "TERM", "WINCH", "CONT"] {
+        assert!(signal(tmux, name));
+    }
+    expect_status(tmux, 0);
+    expect_event(tmux, "dropped");
+}
+
+fn a_signal_ends_the_run_while_the_terminal_takes_no_output(tmux: &Tmux) {
+    start(tmux, SUBJECT);
+    let tty = open_tty(tmux);
+    termios::tcflow(&tty, Action::OOff).unwrap();
+    tmux.press(&["j"]);
+    expect_event(tmux, "Char('j')");
+    assert!(signal(tmux, "TERM"));
+    expect_event(tmux, "dropped");
+    assert!(termios::tcgetattr(&tty).unwrap().local_modes.contains(LocalModes::ICANON));
+}
+
+fn a_handler_that_is_installed_after_the_run_keeps_its_signal(tmux: &Tmux) {
+    start(tmux, &format!("LINGER=1 {SUBJECT}"));
+    assert!(signal(tmux, "TERM"));
+    expect_event(tmux, "lingering");
+    assert!(signal(tmux, "TERM"));
+    expect_status(tmux, 0);
+}
+
+fn the_signal_keys_can_be_the_programs(tmux: &Tmux) {
+    start(tmux, SUBJECT);
+    for (key, shown) in [("k", 'k'), ("C-c", 'c'), ("C-z", 'z'), ("C-\\", '4')] {
+        tmux.press(&[key]);
+        tmux.expect(&format!("[key Char({shown:?})]"));
+    }
+}
+
+fn a_panic_during_a_loan_can_be_read_afterwards(tmux: &Tmux) {
+    start(tmux, SUBJECT);
+    tmux.press(&["P"]);
+    tmux.expect("borrowed");
+    tmux.expect("out of cheese");
+    tmux.run("0");
+    expect_status(tmux, 101);
+    tmux.expect("out of cheese");
+}
+
+fn a_death_during_a_loan_restores_the_terminal(tmux: &Tmux) {
+    lend(tmux);
+    // As an editor would.
+    let tty = open_tty(tmux);
+    rustix::io::write(&tty, b"\x1b[?1049h").unwrap();
+    tmux.wait_until("the alternate screen", || tmux.query("#{alternate_on}") == "1");
+    assert!(signal(tmux, "USR1"));
+    tmux.wait_until("the first screen", || tmux.query("#{alternate_on}") == "0");
+}
+
+fn open_tty(tmux: &Tmux) -> OwnedFd {
+    rustix::fs::open(tmux.query("#{pane_tty}"), OFlags::RDWR | OFlags::NOCTTY, Mode::empty())
+        .unwrap()
+}
+
+fn a_forked_child_leaves_the_terminal_alone(tmux: &Tmux) {
+    start(tmux, SUBJECT);
+    tmux.press(&["f"]);
+    tmux.expect("[forked]");
+    assert_eq!(tmux.query("#{alternate_on}"), "1");
+}
+
+#[cfg(target_os = "linux")]
+fn a_signal_that_a_worker_handles_ends_the_run(tmux: &Tmux) {
+    start(tmux, SUBJECT);
+    tmux.press(&["l"]);
+    tmux.expect("borrowed");
+    tmux.run("0");
+    tmux.expect("[back with Some(0)]");
+    // Linux prefers the thread whose id the signal was sent to. The main one is listed first.
+    let pid = fs::read_to_string(tmux.path("pid")).unwrap();
+    let thread = fs::read_dir(format!("/proc/{pid}/task")).unwrap().last().unwrap().unwrap();
+    fs::write(tmux.path("pid"), thread.file_name().as_encoded_bytes()).unwrap();
+    assert!(signal(tmux, "TERM"));
+    expect_status(tmux, 128 + SIGTERM);
 }

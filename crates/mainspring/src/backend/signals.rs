@@ -186,14 +186,9 @@ extern "C" fn handle<const LEVEL: usize>(
     // SAFETY: it is null, or points to a disposition that is never changed or freed.
     let replaced = unsafe { chain.replaced[LEVEL].load(SeqCst).as_ref() };
     let is_outermost = chain.calls[LEVEL + 1..].iter().all(|calls| calls.load(SeqCst) == 0);
-    let is_caught = is_outermost && tell_catchers(signal as usize);
+    let replaced = replaced.map(|it| (it.sa_sigaction, it.sa_flags & libc::SA_SIGINFO != 0));
     chain.calls[LEVEL].fetch_add(1, SeqCst);
-    match replaced.map(|it| (it.sa_sigaction, it.sa_flags & libc::SA_SIGINFO != 0)) {
-        // The last catcher has just gone, or whoever had buried this handler has put it back.
-        Some((SIG_DFL, _)) if is_outermost && !is_caught && is_default_again(signal) => {
-            // SAFETY: a handler may raise. The signal is blocked until this handler returns.
-            unsafe { libc::raise(signal) };
-        }
+    match replaced {
         None | Some((SIG_DFL | SIG_IGN, _)) => {}
         // SAFETY: this was the signal's handler, and its flag says that it has this type.
         Some((it, true)) => unsafe { mem::transmute::<usize, Handler>(it)(signal, info, context) },
@@ -201,6 +196,13 @@ extern "C" fn handle<const LEVEL: usize>(
         Some((it, false)) => unsafe { mem::transmute::<usize, extern "C" fn(c_int)>(it)(signal) },
     }
     chain.calls[LEVEL].fetch_sub(1, SeqCst);
+    // Last, so that a callback sees what the earlier handler did, whichever thread this is.
+    let is_unwanted = is_outermost && !tell_catchers(signal as usize);
+    // The last catcher has just gone, or whoever had buried this handler has put it back.
+    if is_unwanted && matches!(replaced, Some((SIG_DFL, _))) && is_default_again(signal) {
+        // SAFETY: a handler may raise. The signal is blocked until this handler returns.
+        unsafe { libc::raise(signal) };
+    }
     errno::set_errno(errno);
 }
 

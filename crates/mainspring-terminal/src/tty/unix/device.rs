@@ -1,21 +1,30 @@
 //! The terminal device on Unix.
 
-use std::ffi::CString;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::sync::OnceLock;
 
 use ratatui::layout::Size;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
 use rustix::process::{self, Signal};
 use rustix::stdio;
 use rustix::termios::{self, LocalModes, OptionalActions, SpecialCodeIndex, Termios};
 
+/// Reads must not block, since another program in the pipeline may take a key first, nor writes, so
+/// that a signal can end them. The flag belongs to this opening, not to the standard streams.
+const FLAGS: OFlags =
+    OFlags::RDWR.union(OFlags::NONBLOCK).union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
+
+const WAIT: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
+/// How often leaving raw mode waits for a terminal that takes no output.
+const LAST_WAITS: u32 = 20;
+
 static DEVICE: OnceLock<Device> = OnceLock::new();
 
 pub(super) struct Device {
-    path: CString,
-    output: File,
+    pub(super) file: File,
     /// As they were found. A borrower that crashes may leave others, which must not be kept.
     modes: OnceLock<Termios>,
 }
@@ -29,8 +38,8 @@ impl Device {
         let streams = [stdio::stdout(), stdio::stdin(), stdio::stderr()];
         let names = streams.into_iter().filter_map(|it| termios::ttyname(it, Vec::new()).ok());
         let device = names.chain([c"/dev/tty".to_owned()]).find_map(|path| {
-            let output = open(&path, OFlags::WRONLY).ok()?;
-            Some(Self { path, output, modes: OnceLock::new() })
+            let file = rustix::fs::open(path, FLAGS, Mode::empty()).ok()?.into();
+            Some(Self { file, modes: OnceLock::new() })
         });
         let device =
             device.ok_or(io::Error::new(io::ErrorKind::NotFound, "there is no terminal"))?;
@@ -42,26 +51,38 @@ impl Device {
         DEVICE.get()
     }
 
-    /// Reads do not block, since another program in the pipeline may take a key first. The flag
-    /// belongs to this opening alone, so standard input is unaffected.
-    pub(super) fn open_input(&self) -> io::Result<File> {
-        open(&self.path, OFlags::RDONLY | OFlags::NONBLOCK)
-    }
-
     pub(super) fn size(&self) -> io::Result<Size> {
-        let size = termios::tcgetwinsize(&self.output)?;
+        let size = termios::tcgetwinsize(&self.file)?;
         // A serial line has no size.
         let or = |cells, usual| if cells == 0 { usual } else { cells };
         Ok(Size::new(or(size.ws_col, 80), or(size.ws_row, 24)))
     }
 
-    pub(super) fn write(&self, bytes: &[u8]) -> io::Result<()> {
-        (&self.output).write_all(bytes)
+    /// Whenever the terminal is full, it waits up to 100 ms, and gives up unless `may_go_on`.
+    pub(super) fn write(
+        &self,
+        mut bytes: &[u8],
+        mut may_go_on: impl FnMut() -> bool,
+    ) -> io::Result<()> {
+        while !bytes.is_empty() {
+            match rustix::io::write(&self.file, bytes) {
+                Ok(count) => bytes = &bytes[count..],
+                Err(Errno::AGAIN | Errno::INTR) => {}
+                Err(error) => return Err(error.into()),
+            }
+            if !bytes.is_empty() {
+                _ = poll(&mut [PollFd::new(&self.file, PollFlags::OUT)], Some(&WAIT));
+                if !may_go_on() {
+                    break;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Whether this process's job is in the foreground, or `None` if it has no say in that.
     pub(super) fn is_foreground(&self) -> Option<bool> {
-        termios::tcgetpgrp(&self.output).ok().map(|group| group == process::getpgrp())
+        termios::tcgetpgrp(&self.file).ok().map(|group| group == process::getpgrp())
     }
 
     /// Stops a job that is in the background, and returns whether it is in the foreground.
@@ -75,26 +96,27 @@ impl Device {
         self.is_foreground() != Some(false)
     }
 
-    pub(super) fn enter_raw_mode(&self) -> io::Result<()> {
-        let current = termios::tcgetattr(&self.output)?;
+    pub(super) fn enter_raw_mode(&self, has_quit_key: bool) -> io::Result<()> {
+        let current = termios::tcgetattr(&self.file)?;
         let mut modes = self.modes.get_or_init(|| current).clone();
         modes.make_raw();
         // Ctrl-\ stays a signal, as the way out of a program whose loop is stuck.
-        modes.local_modes |= LocalModes::ISIG;
+        modes.local_modes.set(LocalModes::ISIG, has_quit_key);
         modes.special_codes[SpecialCodeIndex::VINTR] = libc::_POSIX_VDISABLE;
         modes.special_codes[SpecialCodeIndex::VSUSP] = libc::_POSIX_VDISABLE;
-        Ok(termios::tcsetattr(&self.output, OptionalActions::Now, &modes)?)
+        Ok(termios::tcsetattr(&self.file, OptionalActions::Now, &modes)?)
     }
 
-    pub(super) fn leave_raw_mode(&self) -> io::Result<()> {
+    /// Writes `sequences` last, since that can take two seconds. A signal handler may call this.
+    pub(super) fn leave_raw_mode(&self, sequences: &[&[u8]]) {
         // In the background, the shell has set modes of its own.
-        match self.modes.get().filter(|_| self.is_foreground() != Some(false)) {
-            Some(modes) => Ok(termios::tcsetattr(&self.output, OptionalActions::Now, modes)?),
-            None => Ok(()),
+        if let Some(modes) = self.modes.get().filter(|_| self.is_foreground() != Some(false)) {
+            // This and the writes fail only if the terminal is gone.
+            _ = termios::tcsetattr(&self.file, OptionalActions::Now, modes);
+        }
+        let mut waits = 0..LAST_WAITS;
+        for sequence in sequences {
+            _ = self.write(sequence, || waits.next().is_some());
         }
     }
-}
-
-fn open(path: &CString, flags: OFlags) -> io::Result<File> {
-    Ok(rustix::fs::open(path, flags | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?.into())
 }

@@ -2,9 +2,7 @@
 
 mod signals;
 
-use std::fs::File;
 use std::io::{self, ErrorKind, Read};
-use std::rc::Rc;
 
 use libc::{SIGCONT, SIGHUP, SIGINT, SIGTSTP, SIGWINCH};
 use mainspring::{Descriptor, Error, Interest, Mode, RunLoop, UnixSignals};
@@ -18,7 +16,6 @@ use super::{Notice, modes};
 /// Tells a loop of the terminal's input and signals, for as long as it lives.
 pub(crate) struct Watch {
     device: &'static Device,
-    input: Rc<File>,
     readable: Descriptor,
     signals: UnixSignals,
     caught: Caught,
@@ -38,17 +35,16 @@ impl Watch {
         let on_signal = notify.clone();
         let signals = main.unix_signals(wanted, move |state, main, signal| {
             match signal {
-                SIGTSTP => modes::while_restored(|| signals::stop(|| {})),
+                SIGTSTP => stop(|| {}),
                 // After a SIGSTOP, the shell may have changed the modes and the screen.
                 SIGCONT => modes::restore(),
                 _ => {}
             }
             on_signal(state, main, Notice::Change);
         })?;
-        let input = Rc::new(device.open_input()?);
         let on_input = move |state: &mut S, main: &RunLoop<S>| notify(state, main, Notice::Input);
-        let readable = main.readable(input.clone(), move |state, main, _| on_input(state, main))?;
-        Ok(Self { device, input, readable: readable.urgent(), signals, caught, can_stop })
+        let readable = main.readable(&device.file, move |state, main, _| on_input(state, main))?;
+        Ok(Self { device, readable: readable.urgent(), signals, caught, can_stop })
     }
 
     pub(crate) fn add_mode(&self, mode: Mode) {
@@ -67,7 +63,7 @@ impl Watch {
     /// Returns some of the input that is waiting, without blocking.
     pub(crate) fn read(&self) -> io::Result<Vec<u8>> {
         let mut bytes = [0; 4096];
-        match (&*self.input).read(&mut bytes) {
+        match (&self.device.file).read(&mut bytes) {
             Ok(0) => Err(io::Error::from_raw_os_error(libc::EIO)),
             Ok(count) => Ok(bytes[..count].to_vec()),
             Err(error)
@@ -93,8 +89,13 @@ impl Watch {
     /// Does what Ctrl-Z does outside raw mode.
     pub(crate) fn suspend(&self) {
         if self.can_stop {
-            modes::while_restored(|| signals::stop(|| self.signal_job(Signal::TSTP)));
+            stop(|| self.signal_job(Signal::TSTP));
         }
+    }
+
+    /// Leaves Ctrl-Z to the kernel, for a wait during which the loop does not run.
+    pub(crate) fn end_job_control(&self) {
+        self.signals.cancel();
     }
 
     /// Signals the whole pipeline, if the terminal would have.
@@ -105,6 +106,10 @@ impl Watch {
             _ => process::kill_process(process::getpid(), signal),
         };
     }
+}
+
+fn stop(signal_others: impl FnOnce()) {
+    mainspring::record::expect_wait(|| modes::while_restored(|| signals::stop(signal_others)));
 }
 
 /// A terminal that has hung up gives errors before its signal comes, if that comes our way at all.

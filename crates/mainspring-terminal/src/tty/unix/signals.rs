@@ -63,10 +63,7 @@ impl Caught {
 
 impl Drop for Caught {
     fn drop(&mut self) {
-        // After a signal, its echoes must not cut the program's clean-up short.
-        if ending_signal().is_none() {
-            CAUGHT.store(0, SeqCst);
-        }
+        CAUGHT.store(0, SeqCst);
     }
 }
 
@@ -105,7 +102,7 @@ pub(super) fn is_default(signal: c_int) -> bool {
 
 fn catch_exits() {
     extern "C" fn on_exit() {
-        modes::restore();
+        modes::restore_at_exit();
     }
     // SAFETY: the function is safe to call on any thread, at any time.
     unsafe { libc::atexit(on_exit) };
@@ -122,19 +119,20 @@ fn catch_exits() {
 /// While the terminal is taken, a signal that returns from here has the loop's handler around this
 /// one, which keeps `errno`.
 extern "C" fn on_signal(signal: c_int) {
-    if CAUGHT.load(SeqCst) & 1 << signal == 0 {
-        // Otherwise a later handler has called this one, and the signal is that handler's.
-        if is_ours(signal) {
-            modes::restore();
-            die_of(signal);
-        }
-    } else if ending_signal().is_some() {
-        if millis().wrapping_sub(FIRST_MILLIS.load(SeqCst)) >= GRACE_MILLIS {
-            modes::restore();
-            die_of(signal);
-        }
-    } else if !(modes::is_lent() && matches!(signal, SIGINT | SIGQUIT)) {
+    let is_caught = CAUGHT.load(SeqCst) & 1 << signal != 0;
+    let is_recent = || millis().wrapping_sub(FIRST_MILLIS.load(SeqCst)) < GRACE_MILLIS;
+    let is_echo = ENDING.contains(&signal) && ending_signal().is_some() && is_recent();
+    // A later handler has called this one, and the signal is that handler's.
+    let is_anothers = !is_caught && !is_ours(signal);
+    let is_borrowers = modes::is_lent() && matches!(signal, SIGINT | SIGQUIT);
+    if is_anothers || (is_echo || is_borrowers) && !modes::is_forked() {
+        return;
+    }
+    if is_caught && ending_signal().is_none() && !modes::is_forked() {
         begin_ending(signal);
+    } else {
+        modes::restore_at_exit();
+        die_of(signal);
     }
 }
 
@@ -175,8 +173,12 @@ fn action(signal: c_int) -> sigaction {
 /// Returns the earlier action.
 fn set_handler(signal: c_int, handler: sighandler_t) -> sigaction {
     let (earlier, mut action) = (action(signal), empty_action());
-    // After a stack overflow, only the alternate stack has room.
-    (action.sa_sigaction, action.sa_flags) = (handler, libc::SA_RESTART | libc::SA_ONSTACK);
+    // After a stack overflow, only the alternate stack has room, and it has little.
+    let is_crash = FAULTS.contains(&signal) || signal == SIGABRT;
+    action.sa_flags = libc::SA_RESTART | if is_crash { libc::SA_ONSTACK } else { 0 };
+    action.sa_sigaction = handler;
+    // SAFETY: it only writes to the mask. Signals that come together are then handled in turn.
+    unsafe { libc::sigfillset(&mut action.sa_mask) };
     set_action(signal, &action);
     earlier
 }

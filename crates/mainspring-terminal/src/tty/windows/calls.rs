@@ -22,7 +22,9 @@ pub(super) fn wait_for_input(console: &Handle) {
 pub(super) fn catch_exits() {
     extern "system" fn on_event(event: u32) -> i32 {
         let is_the_borrowers = modes::is_lent() && matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT);
-        modes::restore();
+        if !is_the_borrowers {
+            modes::restore_at_exit();
+        }
         is_the_borrowers.into()
     }
     static ONCE: Once = Once::new();

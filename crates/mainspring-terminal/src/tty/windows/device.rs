@@ -49,7 +49,8 @@ impl Device {
         Ok(Size::new(cells(window.left, window.right), cells(window.top, window.bottom)))
     }
 
-    pub(super) fn write(&self, bytes: &[u8]) -> io::Result<()> {
+    /// A console takes all the bytes in one call.
+    pub(super) fn write(&self, bytes: &[u8], _may_go_on: impl FnMut() -> bool) -> io::Result<()> {
         Console::from(self.output.clone()).write_char_buffer(bytes).map(drop)
     }
 
@@ -58,14 +59,17 @@ impl Device {
         true
     }
 
-    pub(super) fn enter_raw_mode(&self) -> io::Result<()> {
+    pub(super) fn enter_raw_mode(&self, _has_quit_key: bool) -> io::Result<()> {
         mode_of(&self.output).set_mode(self.modes.1 | ESCAPES)?;
         mode_of(&self.input).set_mode(RAW_INPUT)
     }
 
-    pub(super) fn leave_raw_mode(&self) -> io::Result<()> {
-        let input = mode_of(&self.input).set_mode(self.modes.0);
-        mode_of(&self.output).set_mode(self.modes.1).and(input)
+    /// Writes `sequences` first, since only our modes understand them.
+    pub(super) fn leave_raw_mode(&self, sequences: &[&[u8]]) {
+        // These fail only if the console is gone.
+        _ = self.write(&sequences.concat(), || true);
+        _ = mode_of(&self.input).set_mode(self.modes.0);
+        _ = mode_of(&self.output).set_mode(self.modes.1);
     }
 }
 

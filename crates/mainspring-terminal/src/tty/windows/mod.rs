@@ -104,6 +104,8 @@ impl Watch {
     }
 
     pub(crate) fn suspend(&self) {}
+
+    pub(crate) fn end_job_control(&self) {}
 }
 
 pub(crate) fn ending_signal() -> Option<i32> {

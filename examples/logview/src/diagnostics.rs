@@ -11,7 +11,7 @@ use mainspring::RunLoop;
 use mainspring::record::Recorder;
 use mainspring_inspect::Inspector;
 
-use crate::viewer::Host;
+use crate::viewer::Viewer;
 
 /// In 21 MB: minutes of scrolling, or 13 s of a flood.
 const TRACED_RECORDS: usize = 1 << 18;
@@ -41,11 +41,11 @@ pub struct Trace {
 
 impl Diagnostics {
     /// Starts what was asked for, on a loop that shows `log`.
-    pub fn start<S: Host>(self, main: &RunLoop<S>, log: &File) -> Result<Option<Trace>> {
+    pub fn start(self, main: &RunLoop<Viewer>, log: &File) -> Result<Option<Trace>> {
         let trace = self.trace.map(|path| Trace::start(main, path, log)).transpose()?;
         if self.inspect {
             let inspector = Inspector::start(main)?;
-            inspector.expose("view", S::viewer)?;
+            inspector.expose("view", |viewer| viewer)?;
             inspector.detach();
         }
         if let Some(length) = self.stall.map(Duration::from_millis) {
@@ -58,7 +58,7 @@ impl Diagnostics {
 
 impl Trace {
     /// Tries the file now, so that a long run is not recorded in vain.
-    fn start<S: 'static>(main: &RunLoop<S>, path: PathBuf, log: &File) -> Result<Self> {
+    fn start(main: &RunLoop<Viewer>, path: PathBuf, log: &File) -> Result<Self> {
         let identity = |file: &File| file.metadata().map(|it| (it.dev(), it.ino()));
         let file = File::options().append(true).create(true).open(&path);
         let is_the_log = identity(&file.with_context(|| cannot_write(&path))?)? == identity(log)?;

@@ -8,6 +8,8 @@ use std::path::Path;
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
@@ -27,8 +29,8 @@ fn file_of(bytes: &[u8]) -> NamedTempFile {
 
 /// Everything that is hard to show, in a log that spans many chunks and has no last newline.
 fn awkward_log() -> Vec<u8> {
-    let mut log = "dos ERROR\r\n\n日本語 error\n".as_bytes().to_vec();
-    log.extend(b"caf\xe9 \0 a.c\n\x1b]0;title\x07\x1b[31mERROR ERROR\x1b[0m\n");
+    let mut log = "dos ERROR\r.\r\n\n日本語 error\n".as_bytes().to_vec();
+    log.extend(b"caf\xe9 \0 a.c\n\x1b]0;title\x07\x1b[2JERROR ERROR\n");
     log.extend("x".repeat(10_000_000).bytes().chain(*b"ERROR abc\n"));
     for line in 0..30_000 {
         writeln!(log, "{} request {line}", ["INFO", "WARN", "ERROR"][line % 3]).unwrap();
@@ -82,6 +84,25 @@ fn lines_and_matches_are_counted_as_grep_counts_them() {
 }
 
 #[test]
+fn a_gzipped_utf16_or_coloured_log_gives_what_the_plain_one_gives() {
+    let text = "INFO café\r\nERROR disk é\r\n".repeat(50);
+    let utf16 = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
+    gzip.write_all(text.as_bytes()).unwrap();
+    let coloured = text.replace("ERROR", "\x1b[31mERROR\x1b[0m").replace('é', "e\u{301}");
+    let files =
+        [utf16, gzip.finish().unwrap(), coloured.into(), text.into()].map(|it| file_of(&it));
+    let start =
+        |file: &NamedTempFile| logview().arg(file.path()).args(["-Es", "^ERROR disk é$"]).spawn();
+    for output in files.each_ref().map(start).map(|child| stdout(child.unwrap())) {
+        assert!(
+            output.contains(" INFO café\n") && output.contains("lines 100, matches 50,"),
+            "{output}"
+        );
+    }
+}
+
+#[test]
 fn standard_input_is_read_whether_or_not_it_is_named() {
     let log = awkward_log();
     let file = file_of(&log);
@@ -125,9 +146,9 @@ fn with_nothing_to_read_the_log_is_generated_unless_an_input_is_named() {
 #[test]
 fn the_last_screen_is_printed_as_harmless_text() {
     let mut file = tempfile::Builder::new().prefix("\x1b[2J").tempfile().unwrap();
-    file.write_all(b"dos\r\n\x1b[31mred\ncaf\xe9\n\xe6\x97\xa5\xe6\x9c\xac\tend").unwrap();
+    file.write_all(b"dos\r\n\x1b[3J\x1b[31mred\ncaf\xe9\n\xe6\x97\xa5\xe6\x9c\xac\tend").unwrap();
     let screen = stdout(logview().arg(file.path()).args(["-s", "\x1b[3"]).spawn().unwrap());
-    let rows = "   1 dos\n   2 ^[[31mred\n   3 caf\u{fffd}\n   4 日本    end\n";
+    let rows = "   1 dos\n   2 ^[[3Jred\n   3 caf\u{fffd}\n   4 日本    end\n";
     assert!(screen.starts_with(rows), "{screen}");
     assert!(screen.contains("^[[2J") && screen.contains("/^[[3 match 1 of 1"), "{screen}");
     assert!(screen.contains("lines 4, matches 1, frames "), "{screen}");
@@ -166,6 +187,8 @@ fn bad_input_gets_one_line_that_names_the_cause() {
 
     assert_fails(logview().arg(&missing), "no^J^[[2Jsuch.log: No such file");
     assert_fails(logview().arg(folder.path().join("logs")), "logs: is a directory");
+    assert_fails(logview().arg(file_of(b"\xfd7zXZ\0..").path()), "pipe it in with xzcat");
+    assert_fails(logview().arg(file_of(b"\x1f\x8b\x08").path()), "unexpected end of file");
     assert_fails(logview().args(["--regex", "--search", "a("]), "bad regex: unclosed group");
     assert_fails(logview().args(["--search", "a\nb"]), "cannot hold a newline");
     assert_fails(logview().args(["--flood", "-1"]), "invalid value '-1' for '--flood");

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, bail};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::sample::Sample;
+use super::temporary_file;
 use crate::text;
 
 const STDIN: &str = "standard input";
@@ -34,8 +35,8 @@ pub enum Feed {
     Complete,
     /// Another program may add to the file at this path, truncate it or replace it.
     Path(PathBuf),
-    /// The file is a temporary one, to be filled from a stream that can be read only once.
-    Stream(Box<dyn Read + Send>),
+    /// The file is a temporary one, to be filled from the stream that this opens.
+    Stream(Box<dyn FnOnce() -> io::Result<Box<dyn Read + Send>> + Send>),
 }
 
 impl Input {
@@ -50,13 +51,19 @@ impl Input {
 
     pub fn open(path: &Path) -> Result<Self> {
         let name = text::printable(path.as_os_str().as_bytes());
+        if path.metadata().is_ok_and(|it| it.file_type().is_fifo()) {
+            // Opening it waits for a writer, so that is left to the reader.
+            let path = path.to_owned();
+            let feed = Feed::Stream(Box::new(|| Ok(Box::new(File::open(path)?))));
+            return Ok(Self { name, file: temporary_file()?, feed });
+        }
         let file = File::open(path).with_context(|| name.clone())?;
         Self::from_file(name, file, Feed::Path(path.into()))
     }
 
     pub fn from_stream(name: String, stream: impl Read + Send + 'static) -> Result<Self> {
-        let spool = tempfile::tempfile().context("cannot create a temporary file (see TMPDIR)")?;
-        Ok(Self { name, file: Arc::new(spool), feed: Feed::Stream(Box::new(stream)) })
+        let feed = Feed::Stream(Box::new(|| Ok(Box::new(stream))));
+        Ok(Self { name, file: temporary_file()?, feed })
     }
 
     /// Takes the file as it stands, and ignores what is written after its end has been reached.

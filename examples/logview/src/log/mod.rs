@@ -1,9 +1,13 @@
 //! The log: its bytes stay in a file, and only the position of each line is kept in memory.
 
+mod decode;
+mod follow;
 mod index;
 mod input;
 pub mod reader;
 mod sample;
+#[cfg(test)]
+mod tests;
 mod watch;
 
 use std::fs::File;
@@ -12,6 +16,9 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
+use anyhow::Context;
+
+pub use self::follow::Restart;
 pub use self::index::LineIndex;
 pub use self::input::Input;
 
@@ -40,49 +47,11 @@ impl Log {
         // The read is short if the file was truncated and the reader has yet to notice.
         let read = self.file.read_at(&mut bytes, start)?;
         bytes.truncate(read);
-        if end == span.end {
-            bytes.pop_if(|byte| *byte == b'\r');
-        }
         Ok(bytes)
     }
 }
 
-#[cfg(test)]
-impl Log {
-    /// A log of `bytes`, wholly indexed.
-    pub fn of(bytes: &[u8]) -> Self {
-        let file = tempfile::tempfile().unwrap();
-        file.write_all_at(bytes, 0).unwrap();
-        let mut log = Self::new(Arc::new(file));
-        log.index.append(index::Chunk::scan(bytes, 0));
-        log
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_line_is_read_without_its_ending() {
-        let log = Log::of(b"unix\ndos\r\nlast");
-        let lines = [0, 1, 2].map(|line| log.read(line, 0..100).unwrap());
-        assert_eq!(lines, [&b"unix"[..], b"dos", b"last"]);
-    }
-
-    #[test]
-    fn a_part_never_reaches_into_the_next_line() {
-        let log = Log::of(b"ab\rcd\nnext\n");
-        assert_eq!(log.read(0, 1..3).unwrap(), b"b\r");
-        assert_eq!(log.read(0, 4..9).unwrap(), b"d");
-        assert_eq!(log.read(0, 7..9).unwrap(), b"");
-    }
-
-    #[test]
-    fn a_truncated_file_gives_what_is_left() {
-        let log = Log::of(b"first\nsecond\n");
-        log.file.set_len(3).unwrap();
-        assert_eq!(log.read(0, 0..100).unwrap(), b"fir");
-        assert_eq!(log.read(1, 0..100).unwrap(), b"");
-    }
+/// For a log that cannot be read in place.
+fn temporary_file() -> anyhow::Result<Arc<File>> {
+    Ok(tempfile::tempfile().context("cannot create a temporary file (see TMPDIR)")?.into())
 }

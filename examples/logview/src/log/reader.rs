@@ -1,182 +1,133 @@
 //! The offload that reads a log a chunk at a time, and then follows it.
 
+use std::cell::{Cell, RefCell};
 use std::fs::File;
 use std::io::{self, Read};
-use std::mem;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use mainspring::pool::Outlet;
 
-use super::CHUNK;
+use super::decode::{Format, Head};
+use super::follow::{Follower, Restart};
 use super::index::Chunk;
 use super::input::Feed;
 use super::watch::Watch;
-
-/// How many of the bytes last read are compared with the file, to see whether it was rewritten.
-const TAIL: usize = 1024;
+use super::{CHUNK, temporary_file};
 
 /// What the reader tells the viewer.
 #[derive(Debug)]
 pub enum Update {
-    /// More of the log, whose whole `size` is known unless it is a stream.
+    /// More of the log, whose whole `size` is known if it is read in place.
     Grew { chunk: Chunk, size: Option<u64> },
     /// Everything there is has been read. A watched file may grow again.
     CaughtUp,
     /// The lines read so far are gone, and the log starts again in `file`.
     Restarted { file: Arc<File>, cause: Restart },
-    /// The reader has given up.
-    Failed(anyhow::Error),
 }
 
-/// Why a log started again.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Restart {
-    Truncated,
-    Rotated,
+/// Sends the updates of the log in `file`, until there are no more or nobody wants them.
+pub fn read(file: Arc<File>, feed: Feed, outlet: &mut Outlet<'_, Update>) -> Result<()> {
+    let reader = Reader { outlet: RefCell::new(outlet), has_news: Cell::new(true) };
+    match feed {
+        Feed::Complete => reader.read_file(file, None),
+        Feed::Path(path) => reader.read_file(file, Some(Watch::new(path))),
+        Feed::Stream(open) => {
+            let mut stream = Waiting(reader.outlet.borrow_mut().wait(open)?, &reader);
+            reader.index(Head::read(&mut stream)?.decode(stream), &file, true)
+        }
+    }
 }
 
-/// The updates of one log. `next` reads at most one chunk, and waits while there is no news.
-pub struct Reader {
-    file: Arc<File>,
-    stream: Option<Box<dyn Read + Send>>,
-    watch: Option<Watch>,
-    state: State,
-    offset: u64,
-    /// The bytes just before `offset`, as they were when read.
-    tail: Vec<u8>,
-    buffer: Vec<u8>,
+struct Reader<'a, 'b> {
+    /// Shared with the source of the bytes, which waits from under its decoders.
+    outlet: RefCell<&'a mut Outlet<'b, Update>>,
+    /// Whether the last update was something other than `CaughtUp`.
+    has_news: Cell<bool>,
 }
 
-enum State {
-    Reading,
-    CaughtUp,
-    Failed,
-}
-
-impl Reader {
-    pub fn new(file: Arc<File>, feed: Feed) -> Self {
-        let (stream, watch) = match feed {
-            Feed::Complete => (None, None),
-            Feed::Path(path) => (None, Some(Watch::new(path))),
-            Feed::Stream(stream) => (Some(stream), None),
+impl Reader<'_, '_> {
+    fn read_file(&self, file: Arc<File>, watch: Option<Watch>) -> Result<()> {
+        let idle = |wait: &mut dyn FnMut()| {
+            if self.has_news.get() && !self.send(Update::CaughtUp) {
+                return false;
+            }
+            self.outlet.borrow_mut().wait(wait);
+            !self.outlet.borrow().is_cancelled()
         };
-        let (tail, buffer) = (Vec::new(), vec![0; CHUNK]);
-        Self { file, stream, watch, state: State::Reading, offset: 0, tail, buffer }
-    }
-
-    /// Sends each update, until there is none or nobody wants it.
-    pub fn run(mut self, outlet: &mut Outlet<'_, Update>) {
+        let mut follower = Follower::new(file, watch, &idle);
         loop {
-            let may_wait = self.stream.is_some() || matches!(self.state, State::CaughtUp);
-            let next = if may_wait { outlet.wait(|| self.next()) } else { self.next() };
-            if next.is_none_or(|update| outlet.send(update).is_err()) {
-                return;
+            let head = Head::read(&mut follower)?;
+            let is_synthetic = is_synthetic(&follower.file)?;
+            if is_synthetic || head.format() == Format::Gzip {
+                follower.watch = None;
+            }
+            follower.is_plain = head.format() == Format::Plain;
+            follower.is_copied |= is_synthetic || !follower.is_plain;
+
+            let (mut file, is_copied) = (follower.file.clone(), follower.is_copied);
+            if is_copied {
+                file = temporary_file()?;
+                self.send(Update::Restarted { file: file.clone(), cause: Restart::Copied });
+            }
+            self.index(head.decode(&mut follower), &file, is_copied)?;
+            match follower.restart() {
+                Some(Restart::Copied) => {}
+                Some(cause) => {
+                    _ = self.send(Update::Restarted { file: follower.file.clone(), cause })
+                }
+                None => return Ok(()),
             }
         }
     }
 
-    fn step(&mut self) -> Result<Option<Update>> {
+    /// Indexes `text`, which is in `file` already unless it is to be copied there.
+    fn index(&self, mut text: impl Read, file: &File, is_copied: bool) -> Result<()> {
+        let (mut buffer, mut offset) = (vec![0; CHUNK], 0);
         loop {
-            match (&self.state, &mut self.watch) {
-                (State::Reading, _) => {}
-                (State::CaughtUp, Some(watch)) => watch.wait(),
-                (State::CaughtUp, None) | (State::Failed, _) => return Ok(None),
+            let bytes = match text.read(&mut buffer)? {
+                0 => return Ok(()),
+                read => &buffer[..read],
+            };
+            let size = if is_copied {
+                let written = file.write_all_at(bytes, offset);
+                written.context("cannot write to a temporary file (see TMPDIR)")?;
+                None
+            } else {
+                Some(file.metadata()?.len())
+            };
+            if !self.send(Update::Grew { chunk: Chunk::scan(bytes, offset), size }) {
+                return Ok(());
             }
-            if self.was_truncated()? {
-                return Ok(Some(self.restart(Arc::clone(&self.file), Restart::Truncated)));
-            }
-            if let Some(grew) = self.read_chunk()? {
-                self.state = State::Reading;
-                return Ok(Some(grew));
-            }
-            if let Some(successor) = self.successor()? {
-                return Ok(Some(self.restart(successor, Restart::Rotated)));
-            }
-            if let State::Reading = mem::replace(&mut self.state, State::CaughtUp) {
-                return Ok(Some(Update::CaughtUp));
-            }
+            offset += bytes.len() as u64;
         }
     }
 
-    fn read_chunk(&mut self) -> Result<Option<Update>> {
-        let (read, size) = match &mut self.stream {
-            Some(stream) => {
-                let read = read_uninterrupted(stream, &mut self.buffer)?;
-                let spooled = self.file.write_all_at(&self.buffer[..read], self.offset);
-                spooled.context("cannot write to a temporary file (see TMPDIR)")?;
-                (read, None)
-            }
-            None => {
-                let read = self.file.read_at(&mut self.buffer, self.offset)?;
-                (read, Some(self.file.metadata()?.len()))
-            }
-        };
-        if read == 0 {
-            return Ok(None);
-        }
-        let bytes = &self.buffer[..read];
-        let chunk = Chunk::scan(bytes, self.offset);
-        self.offset += read as u64;
-        self.tail.extend(&bytes[read.saturating_sub(TAIL)..]);
-        self.tail.drain(..self.tail.len().saturating_sub(TAIL));
-        Ok(Some(Update::Grew { chunk, size }))
-    }
-
-    /// The size alone would miss a file that has already grown back.
-    fn was_truncated(&mut self) -> io::Result<bool> {
-        if self.watch.is_none() {
-            return Ok(false);
-        }
-        let now = &mut self.buffer[..self.tail.len()];
-        let read = self.file.read_at(now, self.offset - self.tail.len() as u64)?;
-        // Files in /proc claim to be empty and differ at every read: they would never settle.
-        let is_synthetic = || self.file.metadata().map(|file| read > 0 && file.len() == 0);
-        Ok(now[..read] != self.tail && !is_synthetic()?)
-    }
-
-    /// The file that has taken this one's place at the watched path.
-    fn successor(&mut self) -> io::Result<Option<Arc<File>>> {
-        let Some(watch) = &mut self.watch else { return Ok(None) };
-        let ours = self.file.metadata()?;
-        let theirs = watch.path().metadata().ok().filter(|theirs| theirs.is_file());
-        if theirs.as_ref().is_some_and(|it| (it.dev(), it.ino()) == (ours.dev(), ours.ino())) {
-            return Ok(None);
-        }
-        watch.forget_file();
-        // In the middle of a rotation the path may be vacant, or not yet ours to read.
-        Ok(theirs.and_then(|_| File::open(watch.path()).ok()).map(Arc::new))
-    }
-
-    fn restart(&mut self, file: Arc<File>, cause: Restart) -> Update {
-        self.file = Arc::clone(&file);
-        self.state = State::Reading;
-        self.offset = 0;
-        self.tail.clear();
-        Update::Restarted { file, cause }
+    /// Returns whether the updates are still wanted.
+    fn send(&self, update: Update) -> bool {
+        self.has_news.set(!matches!(update, Update::CaughtUp));
+        self.outlet.borrow_mut().send(update).is_ok()
     }
 }
 
-impl Iterator for Reader {
-    type Item = Update;
-
-    fn next(&mut self) -> Option<Update> {
-        self.step().unwrap_or_else(|error| {
-            self.state = State::Failed;
-            Some(Update::Failed(error))
-        })
-    }
+/// Files in /proc claim to be empty, and differ at every read.
+fn is_synthetic(file: &File) -> io::Result<bool> {
+    // Asked twice, since a real file may have grown in between.
+    let is_empty = || file.metadata().map(|it| it.len() == 0);
+    Ok(is_empty()? && file.read_at(&mut [0], 0)? > 0 && is_empty()?)
 }
 
-fn read_uninterrupted(stream: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
-    loop {
-        match stream.read(buffer) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            result => return result,
+/// A stream that tells the pool when it may block.
+struct Waiting<'r, 'a, 'b>(Box<dyn Read + Send>, &'r Reader<'a, 'b>);
+
+impl Read for Waiting<'_, '_, '_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            match self.1.outlet.borrow_mut().wait(|| self.0.read(buffer)) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                result => return result,
+            }
         }
     }
 }
-
-#[cfg(test)]
-mod tests;

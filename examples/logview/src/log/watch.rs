@@ -1,68 +1,77 @@
-//! Sleeping until a file may have changed.
+//! Sleeping until the file at a path may have changed, or become another.
 
+use std::fs::File;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
-use std::thread;
 use std::time::Duration;
+use std::{io, thread};
 
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
-/// How often to look at a path that the system cannot report on.
+/// How often to look at what the system cannot report on.
 const POLL: Duration = Duration::from_millis(250);
 
-/// Watches whichever file is at a path.
-///
-/// It watches the file and not its folder, where other logs would keep waking it.
 pub struct Watch {
     path: PathBuf,
-    /// `None` at first, while the path is vacant, and when the system is out of watches.
-    subscription: Option<Subscription>,
-}
-
-struct Subscription {
-    changes: Receiver<()>,
-    _watcher: RecommendedWatcher,
+    /// Whether the path still led to the file that is being read, at the last look.
+    is_in_place: bool,
+    /// `None` at first, while the file is not in place, and when the system is out of watches.
+    subscription: Option<(Receiver<()>, [RecommendedWatcher; 2])>,
 }
 
 impl Watch {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, subscription: None }
+        Self { path, is_in_place: true, subscription: None }
     }
 
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
-    /// Lets go of a file that has left the path. The next wait picks up its successor.
-    pub fn forget_file(&mut self) {
-        self.subscription = None;
-    }
-
-    /// Returns when the file is worth another look.
-    pub fn wait(&mut self) {
-        let Some(Subscription { changes, .. }) = &self.subscription else {
+    /// Returns when the file is worth another look, or soon if the caller `polls` something else.
+    pub fn wait(&mut self, polls: bool) {
+        let Some((changes, _)) = &self.subscription else {
             // On success, return at once: a change before this moment was not reported.
-            self.subscription = subscribe(&self.path).inspect_err(|_| thread::sleep(POLL)).ok();
+            self.subscription = self.is_in_place.then(|| subscribe(&self.path).ok()).flatten();
+            if self.subscription.is_none() {
+                thread::sleep(POLL);
+            }
             return;
         };
         // A link can be pointed elsewhere without its old target hearing of it.
-        let limit = if self.path.is_symlink() { POLL } else { Duration::MAX };
-        if changes.recv_timeout(limit) == Err(mpsc::RecvTimeoutError::Disconnected) {
-            self.forget_file();
+        let polls = polls || self.path.ancestors().any(Path::is_symlink);
+        let changed = changes.recv_timeout(if polls { POLL } else { Duration::MAX });
+        self.subscription.take_if(|_| changed == Err(mpsc::RecvTimeoutError::Disconnected));
+    }
+
+    /// The file that has taken the place of `ours`, once something has been written to it. Until
+    /// then, the writer has not reopened its log.
+    pub fn successor(&mut self, ours: &File) -> io::Result<Option<File>> {
+        let (ours, theirs) = (ours.metadata()?, self.path.metadata().ok());
+        self.is_in_place =
+            theirs.as_ref().is_some_and(|it| (it.dev(), it.ino()) == (ours.dev(), ours.ino()));
+        if self.is_in_place {
+            return Ok(None);
         }
+        self.subscription = None;
+        // In the middle of a rotation the path may be vacant, or not yet ours to read.
+        let theirs = theirs.filter(|it| it.is_file() && it.len() > 0);
+        Ok(theirs.and_then(|_| File::open(&self.path).ok()))
     }
 }
 
-fn subscribe(path: &Path) -> notify::Result<Subscription> {
-    // A watcher is a thread, so do not start one for a vacant path.
+/// Of the folders it watches only renames, or other logs would keep waking it.
+fn subscribe(path: &Path) -> notify::Result<(Receiver<()>, [RecommendedWatcher; 2])> {
     let file = path.canonicalize()?;
     let (changed, changes) = mpsc::sync_channel(1);
-    let on_event = move |_| {
+    let watcher = |kinds| {
+        let changed = changed.clone();
         // If the channel is full, a look is already owed.
-        let _ = changed.try_send(());
+        let on_event = move |_| _ = changed.try_send(());
+        RecommendedWatcher::new(on_event, Config::default().with_event_kinds(kinds))
     };
-    let writes_only = Config::default().with_event_kinds(EventKindMask::CORE);
-    let mut watcher = RecommendedWatcher::new(on_event, writes_only)?;
-    watcher.watch(&file, RecursiveMode::NonRecursive)?;
-    Ok(Subscription { changes, _watcher: watcher })
+    let (mut writes, mut renames) =
+        (watcher(EventKindMask::CORE)?, watcher(EventKindMask::MODIFY_NAME)?);
+    writes.watch(&file, RecursiveMode::NonRecursive)?;
+    for folder in file.ancestors().skip(1) {
+        renames.watch(folder, RecursiveMode::NonRecursive)?;
+    }
+    Ok((changes, [writes, renames]))
 }

@@ -6,6 +6,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use memchr::memmem::Finder;
 use regex::bytes::Regex;
 
+use crate::visible;
+
 /// How search text is read. It is the user's choice, and never guessed from the text.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Syntax {
@@ -23,6 +25,7 @@ pub enum Pattern {
 impl Pattern {
     pub fn new(text: &[u8], syntax: Syntax) -> Result<Self> {
         ensure!(!text.contains(&b'\n'), "search text cannot hold a newline");
+        let text = &visible::composed(text);
         Ok(match syntax {
             Syntax::Plain => Self::Plain(Box::new(Finder::new(text).into_owned())),
             Syntax::Regex => Self::Regex(compile(text).context("bad regex")?),

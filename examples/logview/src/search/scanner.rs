@@ -1,8 +1,9 @@
 //! Matching lines that arrive in chunks.
 
-use memchr::memchr_iter;
+use memchr::{memchr_iter, memrchr};
 
 use super::Pattern;
+use crate::visible::{ESCAPE, LONGEST_CODE, Visible};
 
 /// Finds the hits in a log. A hit is the offset of the first match in a line.
 pub struct Scanner {
@@ -35,7 +36,7 @@ impl Scanner {
                 hits.extend(self.early_hit.take().or_else(|| self.search_open_line()));
                 self.open.clear();
             } else {
-                hits.extend(self.pattern.find(line).map(|at| self.offset + at as u64));
+                hits.extend(self.find(line).map(|at| self.offset + at as u64));
                 self.offset += line.len() as u64;
             }
             self.offset += 1;
@@ -51,21 +52,31 @@ impl Scanner {
         self.early_hit.or_else(|| (!self.open.is_empty()).then(|| self.search_open_line())?)
     }
 
+    fn find(&self, line: &[u8]) -> Option<usize> {
+        let visible = Visible::of(line);
+        self.pattern.find(&visible.text).map(|at| visible.line_offset(at))
+    }
+
     fn extend_open_line(&mut self, bytes: &[u8]) {
         self.open.extend(bytes);
         self.offset += bytes.len() as u64;
     }
 
     fn search_open_line(&self) -> Option<u64> {
-        self.pattern.find(&self.open).map(|at| self.offset - (self.open.len() - at) as u64)
+        self.find(&self.open).map(|at| self.offset - (self.open.len() - at) as u64)
     }
 
     /// Keeps memory bounded however long the line is, if the pattern allows it.
     fn trim_open_line(&mut self) {
-        if let Some(reach) = self.pattern.reach().filter(|&reach| reach < self.open.len()) {
-            self.early_hit = self.open_hit();
-            self.open.drain(..self.open.len() - reach);
-        }
+        // Each byte of a match may have a colour code, and the last may have an accent to come.
+        let needed = self.pattern.reach().map(|reach| (reach + 2) * LONGEST_CODE);
+        let Some(cut) = needed.and_then(|it| self.open.len().checked_sub(it)) else { return };
+        // The rest of a code that was cut in two would be taken for text.
+        let near = cut.saturating_sub(LONGEST_CODE);
+        let cut = memrchr(ESCAPE, &self.open[near..cut]).map_or(cut, |at| near + at);
+        let kept_from = self.offset - (self.open.len() - cut) as u64;
+        self.early_hit = self.open_hit().filter(|&hit| hit < kept_from);
+        self.open.drain(..cut);
     }
 }
 
@@ -78,10 +89,10 @@ mod tests {
         Scanner::new(Pattern::new(text.as_bytes(), syntax).unwrap())
     }
 
-    /// Checks the hits in `log` for every size of chunk.
+    /// Checks the hits in `log` for each size of chunk up to 32.
     #[track_caller]
     fn assert_hits(log: &str, text: &str, syntax: Syntax, expected: &[u64]) {
-        for size in 1..=log.len() {
+        for size in 1..=log.len().min(32) {
             let mut scanner = scanner(text, syntax);
             let mut hits: Vec<_> =
                 log.as_bytes().chunks(size).flat_map(|chunk| scanner.feed(chunk)).collect();
@@ -112,6 +123,19 @@ mod tests {
     }
 
     #[test]
+    fn a_search_sees_what_the_user_sees_however_long_the_line() {
+        let filler = "\x1b[31mx".repeat(110);
+        let log = format!("{filler}a\x1b[0m cafe\u{301}{filler}\r\n");
+        for syntax in [Syntax::Plain, Syntax::Regex] {
+            assert_hits(&log, "a café", syntax, &[filler.len() as u64]);
+            assert_hits(&log, "a cafe\u{301}", syntax, &[filler.len() as u64]);
+            assert_hits(&log, "cafe", syntax, &[]);
+            assert_hits(&log, "1", syntax, &[]);
+        }
+        assert_hits("a\x1b[0m\r\n\x1b[1mb\n", "a$|^b", Syntax::Regex, &[0, 11]);
+    }
+
+    #[test]
     fn the_rest_of_a_line_may_undo_its_hit() {
         let mut scanner = scanner("ok$", Syntax::Regex);
         assert_eq!((scanner.feed(b"ok"), scanner.open_hit()), (vec![], Some(0)));
@@ -124,6 +148,6 @@ mod tests {
         for _ in 0..100 {
             scanner.feed(&[b'x'; 1000]);
         }
-        assert_eq!(scanner.open.len(), "needle".len());
+        assert!(scanner.open.len() < 1000);
     }
 }

@@ -1,11 +1,15 @@
 //! What the keys and the wheel do.
 
-use mainspring::RunLoop;
-use terminput::{Event, KeyCode, KeyEvent, KeyModifiers, MouseEventKind, ScrollDirection};
+use mainspring::{Mode, RunLoop};
+use mainspring_terminal::{Event, KeyCode, KeyEvent, KeyModifiers, MouseEventKind};
 
+use super::Viewer;
 use super::viewport::Viewport;
-use super::{Host, Viewer};
 use crate::search::Syntax;
+
+/// The help's private mode. Messages and batches are not in it, so the log stands still behind the
+/// help, and the offloads wait once their batches are full.
+pub const HELP: Mode = Mode::new("logview.help");
 
 const WHEEL_LINES: isize = 3;
 const WHEEL_BYTES: i64 = 8;
@@ -30,16 +34,6 @@ pub const KEYS: [(&str, &str); 16] = [
     ("q  Ctrl-C", "quit"),
 ];
 
-/// Something that a key asks for and only the terminal's owner can do.
-#[derive(Debug, PartialEq)]
-pub enum Request {
-    Help,
-    Repaint,
-    Suspend,
-    Interrupt,
-    Quit,
-}
-
 /// What is being typed on the bottom row.
 pub enum Prompt {
     Line { digits: String },
@@ -56,7 +50,7 @@ enum Key {
 
 impl From<KeyEvent> for Key {
     fn from(event: KeyEvent) -> Self {
-        match (event.code, event.modifiers.contains(KeyModifiers::CTRL)) {
+        match (event.code, event.modifiers.contains(KeyModifiers::CONTROL)) {
             (KeyCode::Char('h'), true) => Self::Named(KeyCode::Backspace),
             (KeyCode::Char('j'), true) => Self::Named(KeyCode::Enter),
             (KeyCode::Char(letter), true) => Self::Control(letter),
@@ -66,40 +60,47 @@ impl From<KeyEvent> for Key {
     }
 }
 
-impl Request {
-    /// What `event` asks for wherever it comes: in the log, at a prompt or in the help.
-    pub fn global(event: &Event) -> Option<Self> {
-        let Event::Key(key) = event else { return None };
-        match Key::from(*key) {
-            Key::Control('l') => Some(Self::Repaint),
-            Key::Control('z') => Some(Self::Suspend),
-            _ => None,
-        }
-    }
-}
-
 impl Viewer {
-    pub fn on_event<S: Host>(&mut self, main: &RunLoop<S>, event: &Event) -> Option<Request> {
-        let mut request = None;
+    pub(super) fn on_event(&mut self, main: &RunLoop<Self>, event: Event) {
+        let is_in_help = main.current_mode() == Some(HELP);
         match event {
-            Event::Key(key) => {
-                self.notice = self.notice.take().filter(|_| self.is_confirming(Key::from(*key)));
-                match self.prompt {
-                    Some(Prompt::Line { .. }) => self.on_line_key(Key::from(*key)),
-                    Some(Prompt::Search { .. }) => self.on_search_key(main, Key::from(*key)),
-                    None => request = self.on_key(Key::from(*key)),
+            Event::Key(key) => match Key::from(key) {
+                Key::Control('l') => self.terminal.repaint(),
+                Key::Control('z') => self.terminal.suspend(),
+                _ if is_in_help => main.stop(),
+                // No key is bound to Alt, so this is a letter that was typed just after Esc.
+                letter @ Key::Char(_) if key.modifiers.contains(KeyModifiers::ALT) => {
+                    self.on_any_key(main, Key::Named(KeyCode::Esc));
+                    self.on_any_key(main, letter);
                 }
-                self.on_change();
-            }
-            Event::Mouse(mouse) => {
-                if let MouseEventKind::Scroll(direction) = mouse.kind {
-                    self.on_wheel(direction);
-                    self.on_change();
-                }
-            }
+                key => self.on_any_key(main, key),
+            },
+            Event::Mouse(mouse) if !is_in_help => self.on_wheel(mouse.kind),
+            Event::Paste(text) => self.on_paste(text.lines().next().unwrap_or_default()),
             _ => {}
         }
-        request
+    }
+
+    fn on_any_key(&mut self, main: &RunLoop<Self>, key: Key) {
+        self.notice = self.notice.take().filter(|_| self.is_confirming(key));
+        match self.prompt {
+            Some(Prompt::Line { .. }) => self.on_line_key(key),
+            Some(Prompt::Search { .. }) => self.on_search_key(main, key),
+            None => self.on_key(main, key),
+        }
+    }
+
+    fn on_paste(&mut self, line: &str) {
+        match &mut self.prompt {
+            Some(Prompt::Line { digits }) => {
+                digits.extend(line.chars().filter(char::is_ascii_digit))
+            }
+            Some(Prompt::Search { text, .. }) => {
+                text.push_str(line);
+                self.search_after_pause();
+            }
+            None => {}
+        }
     }
 
     /// Enter at a prompt must not hide what is wrong with the text.
@@ -107,7 +108,7 @@ impl Viewer {
         self.prompt.is_some() && matches!(key, Key::Named(KeyCode::Enter))
     }
 
-    fn on_key(&mut self, key: Key) -> Option<Request> {
+    fn on_key(&mut self, main: &RunLoop<Self>, key: Key) {
         use Key::{Char, Control, Named};
 
         let page = self.viewport.rows.max(1) as isize;
@@ -134,12 +135,15 @@ impl Viewer {
             Char('n') => self.next_hit(),
             Char('N') => self.previous_hit(),
             Named(KeyCode::Esc) => self.end_search(),
-            Char('?' | 'h') | Named(KeyCode::F(1)) => return Some(Request::Help),
-            Char('q') => return Some(Request::Quit),
-            Control('c') => return Some(Request::Interrupt),
+            Char('?' | 'h') | Named(KeyCode::F(1)) => {
+                // It returns when the help has been closed.
+                if let Err(error) = main.run_in(self, HELP) {
+                    main.fail(error);
+                }
+            }
+            Char('q') => main.quit(),
             _ => {}
         }
-        None
     }
 
     fn on_line_key(&mut self, key: Key) {
@@ -158,7 +162,7 @@ impl Viewer {
         self.prompt = Some(Prompt::Line { digits });
     }
 
-    fn on_search_key<S: Host>(&mut self, main: &RunLoop<S>, key: Key) {
+    fn on_search_key(&mut self, main: &RunLoop<Self>, key: Key) {
         let Some(Prompt::Search { text, .. }) = &mut self.prompt else { return };
         match key {
             Key::Char(character) => text.push(character),
@@ -180,7 +184,7 @@ impl Viewer {
         self.search_after_pause();
     }
 
-    fn confirm_search<S: Host>(&mut self, main: &RunLoop<S>) {
+    fn confirm_search(&mut self, main: &RunLoop<Self>) {
         if self.cancel_pause() {
             self.search_as_typed(main);
         }
@@ -195,19 +199,19 @@ impl Viewer {
         }
     }
 
-    fn on_wheel(&mut self, direction: ScrollDirection) {
-        match direction {
-            ScrollDirection::Down => self.scroll(WHEEL_LINES),
-            ScrollDirection::Up => self.scroll(-WHEEL_LINES),
-            ScrollDirection::Right => self.pan(WHEEL_BYTES),
-            ScrollDirection::Left => self.pan(-WHEEL_BYTES),
+    fn on_wheel(&mut self, kind: MouseEventKind) {
+        match kind {
+            MouseEventKind::ScrollDown => self.scroll(WHEEL_LINES),
+            MouseEventKind::ScrollUp => self.scroll(-WHEEL_LINES),
+            MouseEventKind::ScrollRight => self.pan(WHEEL_BYTES),
+            MouseEventKind::ScrollLeft => self.pan(-WHEEL_BYTES),
+            _ => {}
         }
     }
 
     // Each of these three drops the seek, so that a late hit does not snatch the screen away.
 
     pub(super) fn scroll(&mut self, by: isize) {
-        self.scenes.on_scroll();
         self.seek = None;
         self.viewport.scroll(by, self.lines());
     }
@@ -224,7 +228,6 @@ impl Viewer {
     }
 
     fn pan(&mut self, by: i64) {
-        self.scenes.on_scroll();
         let spans = self.viewport.visible(self.lines()).map(|line| self.log.index.span(line));
         self.viewport.pan(by, spans.map(|span| span.end - span.start).max().unwrap_or(0));
     }

@@ -6,13 +6,13 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::Line;
 use ratatui::widgets::{Block, Clear, Padding, Paragraph};
 
+use super::Viewer;
 use super::controls::KEYS;
 use super::row::{MATCH, Row};
-use super::{Progress, Viewer};
 
 impl Viewer {
     /// Draws the lines, each after its number, above a status row.
-    pub fn draw(&mut self, frame: &mut Frame) {
+    pub(super) fn draw_log(&mut self, frame: &mut Frame) {
         let screen = frame.area();
         if screen.is_empty() {
             return;
@@ -35,9 +35,6 @@ impl Viewer {
             }
         }
         self.draw_status(frame, Rect { y: screen.bottom() - 1, height: 1, ..screen });
-        if !self.shows_last_line() || self.progress == Progress::CaughtUp {
-            self.scenes.end_launch();
-        }
     }
 
     /// Sizes the viewport for `screen`. Keys and hits may need that before the first frame.

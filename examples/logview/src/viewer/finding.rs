@@ -7,9 +7,11 @@ use mainspring::pool::Streamed;
 use mainspring::{RunLoop, When};
 
 use super::controls::Prompt;
-use super::{Host, Progress, Viewer};
+use super::row::BYTES_A_COLUMN;
+use super::{Progress, Viewer};
 use crate::search::{Batch, Pattern, Search, Seek};
 use crate::text;
+use crate::visible::Visible;
 
 /// How long typing must pause before it is searched for.
 pub const DEBOUNCE: Duration = Duration::from_millis(120);
@@ -27,7 +29,7 @@ impl Viewer {
     }
 
     /// Searches for the prompt's text, from where the screen was when the prompt opened.
-    pub(super) fn search_as_typed<S: Host>(&mut self, main: &RunLoop<S>) {
+    pub(super) fn search_as_typed(&mut self, main: &RunLoop<Self>) {
         let Some(Prompt::Search { text, origin }) = &self.prompt else { return };
         let pattern = (!text.is_empty()).then(|| Pattern::new(text.as_bytes(), self.syntax));
         self.viewport.return_to(*origin);
@@ -44,10 +46,9 @@ impl Viewer {
         self.on_change();
     }
 
-    pub(super) fn start_search<S: Host>(&mut self, main: &RunLoop<S>, pattern: Pattern) {
+    pub(super) fn start_search(&mut self, main: &RunLoop<Self>, pattern: Pattern) {
         self.end_search();
-        let on_batches = |host: &mut S, _: &_, batches| host.viewer().on_batches(batches);
-        self.search = Some(Search::start(main, &self.log, pattern, on_batches));
+        self.search = Some(Search::start(main, &self.log, pattern, Self::on_batches));
     }
 
     pub(super) fn end_search(&mut self) {
@@ -95,7 +96,11 @@ impl Viewer {
         }
     }
 
-    fn on_batches(&mut self, batches: Streamed<Batch, io::Result<()>>) {
+    pub(super) fn on_batches(
+        &mut self,
+        _: &RunLoop<Self>,
+        batches: Streamed<Batch, io::Result<()>>,
+    ) {
         let Some(search) = &mut self.search else { return };
         match batches {
             Streamed::Items(batches) => batches.into_iter().for_each(|it| search.hits.append(it)),
@@ -135,9 +140,10 @@ impl Viewer {
     fn left_to_show(&self, line: usize, start: u64) -> u64 {
         let room = self.viewport.columns * 7 / 8;
         let fits = |&left: &u64| {
-            let width =
-                |bytes: Vec<u8>| text::glyphs(&bytes).map(|it| it.width as u64).sum::<u64>();
-            start - left <= 4 * room
+            let width = |bytes: Vec<u8>| {
+                text::glyphs(&Visible::of(&bytes).text).map(|it| it.width as u64).sum::<u64>()
+            };
+            start - left <= BYTES_A_COLUMN * room
                 && self.log.read(line, left..start).is_ok_and(|lead| width(lead) <= room)
         };
         // Eight columns a byte is the worst case, so the last of these always fits.

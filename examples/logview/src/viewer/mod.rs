@@ -3,6 +3,7 @@
 mod controls;
 mod draw;
 mod finding;
+mod headless;
 mod remote;
 mod row;
 mod status;
@@ -13,25 +14,17 @@ mod viewport;
 use std::mem;
 use std::sync::Arc;
 
-use mainspring::pool::{Offload, Streamed};
-use mainspring::{Frames, Handler, Hz, RunLoop};
+use mainspring::pool::{Offload, Outlet, Streamed};
+use mainspring::{Handler, Hz, RunLoop, Scene};
 use mainspring_heap::drop_later;
+use mainspring_terminal::{App, Event, Mouse, Terminal};
 
-use self::controls::Prompt;
-pub use self::controls::Request;
-pub use self::draw::draw_help;
+use self::controls::{HELP, Prompt};
+use self::headless::Headless;
 use self::viewport::Viewport;
-use crate::log::reader::{Reader, Restart, Update};
-use crate::log::{BACKLOG, Input, Log};
-use crate::scenes::Scenes;
+use crate::log::reader::{self, Update};
+use crate::log::{BACKLOG, Input, Log, Restart};
 use crate::search::{Pattern, Search, Seek, Syntax};
-
-pub const FRAME_RATE: Hz = Hz(120);
-
-/// A loop's state that has a viewer in it.
-pub trait Host: 'static {
-    fn viewer(&mut self) -> &mut Viewer;
-}
 
 /// What the viewer starts with.
 pub struct Setup {
@@ -39,9 +32,10 @@ pub struct Setup {
     pub pattern: Option<Pattern>,
     pub syntax: Syntax,
     pub follow: bool,
+    pub flood: u64,
 }
 
-/// Everything on the screen. Whatever changes it requests a frame, and nothing else does.
+/// Everything on the screen.
 pub struct Viewer {
     name: String,
     log: Log,
@@ -57,9 +51,13 @@ pub struct Viewer {
     /// Shown until the next key.
     notice: Option<String>,
     /// Why an offload gave up.
-    failure: Option<anyhow::Error>,
-    frames: Frames,
-    scenes: Scenes,
+    pub failure: Option<anyhow::Error>,
+    /// How many messages of `--flood` have yet to run.
+    pub flood: u64,
+    pub terminal: Terminal,
+    /// It lasts until the first full screen is drawn.
+    launch: Option<Scene>,
+    headless: Option<Headless>,
     /// Told when the user has stopped typing a search.
     typing_paused: Handler<()>,
     asked_to_search: Handler<Pattern>,
@@ -74,29 +72,44 @@ enum Progress {
     CaughtUp,
 }
 
+impl App for Viewer {
+    const FRAME_RATE: Hz = Hz(120);
+
+    fn event(&mut self, main: &RunLoop<Self>, event: Event) {
+        self.on_event(main, event);
+        // Ctrl-C leaves a prompt, and not the program.
+        self.terminal.set_signal_keys(self.prompt.is_none());
+        self.on_change();
+    }
+
+    fn draw(&mut self, main: &RunLoop<Self>, frame: &mut ratatui::Frame) {
+        self.draw_log(frame);
+        if main.current_mode() == Some(HELP) {
+            draw::draw_help(frame);
+        }
+    }
+
+    fn drawn(&mut self, main: &RunLoop<Self>, timing: mainspring::Frame) {
+        if !self.shows_last_line() || self.progress == Progress::CaughtUp {
+            self.launch = None;
+        }
+        self.measure(main, timing);
+    }
+}
+
 impl Viewer {
-    /// Starts reading the log, and requests the first of `frames`.
-    pub fn new<S: Host>(main: &RunLoop<S>, frames: Frames, setup: Setup) -> Self {
+    /// Starts reading the log.
+    pub fn new(main: &RunLoop<Self>, terminal: Terminal, setup: Setup) -> Self {
+        terminal.set_mouse(Mouse::Buttons);
+        terminal.add_mode(HELP);
         let Input { name, file, feed } = setup.input;
-        let scenes = Scenes::launch(main.stage());
-        let reader = Reader::new(Arc::clone(&file), feed);
-        let reading = main.offload_stream(
-            BACKLOG,
-            |outlet| reader.run(outlet),
-            |host, main, updates| match updates {
-                Streamed::Items(all) => {
-                    all.into_iter().for_each(|it| host.viewer().on_update(main, it))
-                }
-                Streamed::End(Ok(())) => {}
-                Streamed::End(Err(error)) => {
-                    host.viewer().on_update(main, Update::Failed(error.into()))
-                }
-            },
-        );
+        let log = Log::new(Arc::clone(&file));
+        let read = |outlet: &mut Outlet<'_, _>| reader::read(file, feed, outlet);
+        let reading = main.offload_stream(BACKLOG, read, Self::on_updates);
 
         let mut viewer = Self {
             name,
-            log: Log::new(file),
+            log,
             progress: Progress::Streaming,
             viewport: Viewport::new(),
             prompt: None,
@@ -106,13 +119,15 @@ impl Viewer {
             current_hit: None,
             notice: None,
             failure: None,
-            frames,
-            scenes,
-            typing_paused: main.handler(|host, main, ()| host.viewer().search_as_typed(main)),
-            asked_to_search: main
-                .handler(|host, main, it| host.viewer().search_from_start(main, it)),
+            flood: setup.flood,
+            launch: terminal.take_launch(),
+            terminal,
+            headless: None,
+            typing_paused: main.handler(|viewer, main, ()| viewer.search_as_typed(main)),
+            asked_to_search: main.handler(|viewer, main, it| viewer.search_from_start(main, it)),
             reading,
         };
+        viewer.fit(viewer.terminal.size());
         if let Some(pattern) = setup.pattern {
             viewer.search_from_start(main, pattern);
         }
@@ -122,10 +137,6 @@ impl Viewer {
         }
         viewer.on_change();
         viewer
-    }
-
-    pub fn request_frame(&self) {
-        self.frames.request();
     }
 
     /// How many lines have been indexed.
@@ -143,27 +154,13 @@ impl Viewer {
         self.progress == Progress::CaughtUp && !self.is_searching()
     }
 
-    pub fn take_failure(&mut self) -> Option<anyhow::Error> {
-        self.failure.take()
-    }
-
-    /// Scrolls down, and starts again from the top after the last line.
-    pub fn scroll_around(&mut self, by: isize) {
-        if self.shows_last_line() {
-            self.scenes.on_scroll();
-            self.viewport.go_to(0);
-        } else {
-            self.scroll(by);
-        }
-        self.on_change();
-    }
-
     /// Requests a frame, and hurries the offloads whose results the user is now waiting for.
+    #[track_caller]
     fn on_change(&mut self) {
         let awaits_hit = self.seek.is_some();
         self.reading.set_urgent(awaits_hit || self.shows_last_line());
         self.search.iter().for_each(|search| search.offload.set_urgent(awaits_hit));
-        self.request_frame();
+        self.terminal.request_frame();
     }
 
     /// Whether the screen reaches the end of the index, so that more lines could change it.
@@ -171,7 +168,22 @@ impl Viewer {
         self.viewport.visible(self.lines()).end == self.lines()
     }
 
-    fn on_update<S: Host>(&mut self, main: &RunLoop<S>, update: Update) {
+    fn on_updates(&mut self, main: &RunLoop<Self>, updates: Streamed<Update, anyhow::Result<()>>) {
+        match updates {
+            Streamed::Items(updates) => updates.into_iter().for_each(|it| self.on_update(main, it)),
+            Streamed::End(end) => {
+                self.progress = Progress::CaughtUp;
+                if let Err(error) = end.unwrap_or_else(|panic| Err(panic.into())) {
+                    self.failure = Some(error.context(self.name.clone()));
+                }
+            }
+        }
+        self.settle_viewport();
+        self.pursue_seek();
+        self.on_change();
+    }
+
+    fn on_update(&mut self, main: &RunLoop<Self>, update: Update) {
         match update {
             Update::Grew { chunk, size } => {
                 self.log.index.append(chunk);
@@ -185,14 +197,7 @@ impl Viewer {
             }
             Update::CaughtUp => self.progress = Progress::CaughtUp,
             Update::Restarted { file, cause } => self.restart(main, Log::new(file), cause),
-            Update::Failed(error) => {
-                self.progress = Progress::CaughtUp;
-                self.failure = Some(error.context(self.name.clone()));
-            }
         }
-        self.settle_viewport();
-        self.pursue_seek();
-        self.on_change();
     }
 
     /// A jump beyond the last line ends there, once it is known to be the last.
@@ -202,20 +207,24 @@ impl Viewer {
         }
     }
 
-    fn restart<S: Host>(&mut self, main: &RunLoop<S>, log: Log, cause: Restart) {
+    fn restart(&mut self, main: &RunLoop<Self>, log: Log, cause: Restart) {
         // The file goes with its index: closing the last handle to a deleted one frees its blocks.
         drop_later(mem::replace(&mut self.log, log));
         self.progress = Progress::Indexing { size: 0 };
         self.failure = None;
-        self.notice = Some(match cause {
-            Restart::Truncated => "the file was truncated".into(),
-            Restart::Rotated => "the file was replaced".into(),
-        });
-        if !self.viewport.is_following() {
-            self.viewport.go_to(0);
+        let notice = match cause {
+            Restart::Truncated => Some("the file was truncated"),
+            Restart::Rotated => Some("the file was replaced"),
+            Restart::Copied => None,
+        };
+        if let Some(notice) = notice {
+            (self.notice, self.seek, self.current_hit) = (Some(notice.into()), None, None);
+            if !self.viewport.is_following() {
+                self.viewport.go_to(0);
+            }
         }
         if let Some(search) = self.search.take() {
-            self.start_search(main, search.end());
+            self.search = Some(Search::start(main, &self.log, search.end(), Self::on_batches));
         }
     }
 }

@@ -4,7 +4,7 @@ use mainspring::{RunLoop, When};
 use mainspring_reflect::reflect;
 use serde_json::{Value, json};
 
-use super::{Host, Viewer};
+use super::Viewer;
 use crate::search::{Pattern, Seek};
 
 #[reflect]
@@ -38,7 +38,7 @@ impl Viewer {
 }
 
 impl Viewer {
-    pub(super) fn search_from_start<S: Host>(&mut self, main: &RunLoop<S>, pattern: Pattern) {
+    pub(super) fn search_from_start(&mut self, main: &RunLoop<Self>, pattern: Pattern) {
         self.start_search(main, pattern);
         self.seek = Some(Seek::From(0));
         self.on_change();

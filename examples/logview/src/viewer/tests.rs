@@ -5,15 +5,10 @@ mod scenes;
 use std::io::{Cursor, Write};
 use std::time::{Duration, Instant};
 
-use mainspring::Mode;
-use ratatui::Terminal;
-use ratatui::backend::TestBackend;
-use ratatui::layout::Size;
-use terminput::Event;
+use mainspring_terminal::{KeyCode, Screen};
 
 use super::finding::DEBOUNCE;
 use super::*;
-use crate::headless::text_of;
 
 const MILLISECOND: Duration = Duration::from_millis(1);
 
@@ -24,7 +19,7 @@ pub fn setup(text: &str) -> Setup {
 
 fn setup_for(stream: impl std::io::Read + Send + 'static) -> Setup {
     let input = Input::from_stream("test.log".into(), stream).unwrap();
-    Setup { input, pattern: None, syntax: Syntax::Plain, follow: false }
+    Setup { input, pattern: None, syntax: Syntax::Plain, follow: false, flood: 0 }
 }
 
 /// A hundred lines, `line 1` to `line 100`.
@@ -32,39 +27,18 @@ fn hundred_lines() -> Rig {
     Rig::settled(&(1..=100).map(|line| format!("line {line}\n")).collect::<String>())
 }
 
-fn render(viewer: &mut Viewer, columns: u16, rows: u16) -> String {
-    let mut screen = Terminal::new(TestBackend::new(columns, rows)).unwrap();
-    text_of(screen.draw(|frame| viewer.draw(frame)).unwrap().buffer)
-}
-
-struct State {
-    viewer: Viewer,
-    screen: String,
-    frames: usize,
-}
-
-impl Host for State {
-    fn viewer(&mut self) -> &mut Viewer {
-        &mut self.viewer
-    }
-}
-
 /// A viewer on a screen with room for nine lines.
 struct Rig {
-    main: RunLoop<State>,
-    state: State,
+    main: RunLoop<Viewer>,
+    viewer: Viewer,
+    screen: Screen,
 }
 
 impl Rig {
     fn new(setup: Setup) -> Self {
-        let (main, _) = RunLoop::<State>::simulated().unwrap();
-        let frames = main.frames(FRAME_RATE, |state, _, _| {
-            state.screen = render(&mut state.viewer, 100, 10);
-            state.frames += 1;
-        });
-        let mut viewer = Viewer::new(&main, frames.unwrap(), setup);
-        viewer.fit(Size::new(100, 10));
-        Self { main, state: State { viewer, screen: String::new(), frames: 0 } }
+        let (main, _) = RunLoop::simulated().unwrap();
+        let (terminal, screen) = Terminal::in_memory(&main, 100, 10).unwrap();
+        Self { viewer: Viewer::new(&main, terminal, setup), main, screen }
     }
 
     fn settled(text: &str) -> Self {
@@ -74,16 +48,14 @@ impl Rig {
     }
 
     fn pass(&mut self, time: Duration) {
-        let end = self.main.timer(time, |_, main, _| main.stop());
-        self.main.run_in(&mut self.state, Mode::DEFAULT).unwrap();
-        assert!(!end.is_active());
+        self.screen.run_for(&self.main, &mut self.viewer, time).unwrap();
     }
 
     /// Lets the offloads get on, and then draws the result.
     fn wait_until(&mut self, done: impl Fn(&Viewer) -> bool) {
         let deadline = Instant::now() + Duration::from_secs(60);
-        while !done(&self.state.viewer) {
-            assert!(Instant::now() < deadline, "stuck at:\n{}", self.screen());
+        while !done(&self.viewer) {
+            assert!(Instant::now() < deadline, "stuck at:\n{}", self.screen.text());
             self.pass(MILLISECOND);
             std::thread::yield_now();
         }
@@ -92,10 +64,9 @@ impl Rig {
 
     /// Presses a key for each character, with no time between them.
     fn press(&mut self, keys: &str) {
-        for key in keys.chars() {
-            let event = Event::parse_from(key.to_string().as_bytes()).unwrap().unwrap();
-            assert_eq!(self.state.viewer.on_event(&self.main, &event), None);
-        }
+        self.screen.type_text(keys);
+        // Each pass delivers one.
+        keys.chars().for_each(|_| self.pass(Duration::ZERO));
     }
 
     /// Presses keys, and returns the screen once all that they started is done.
@@ -103,11 +74,7 @@ impl Rig {
         self.press(keys);
         self.pass(DEBOUNCE + MILLISECOND);
         self.wait_until(|viewer| !viewer.is_searching());
-        self.screen()
-    }
-
-    fn screen(&self) -> String {
-        self.state.screen.clone()
+        self.screen.text()
     }
 
     #[track_caller]
@@ -117,18 +84,8 @@ impl Rig {
     }
 
     fn searched_text(&self) -> Option<&[u8]> {
-        self.state.viewer.search.as_ref().map(|search| search.pattern.text())
+        self.viewer.search.as_ref().map(|search| search.pattern.text())
     }
-}
-
-#[test]
-fn an_idle_hour_draws_nothing_and_many_keys_draw_once() {
-    let mut rig = hundred_lines();
-    let frames = rig.state.frames;
-    rig.pass(Duration::from_secs(3600));
-    assert_eq!(rig.state.frames, frames);
-    rig.expect("jjjjj", "6-14 of 100");
-    assert_eq!(rig.state.frames, frames + 1);
 }
 
 #[test]
@@ -178,6 +135,35 @@ fn escape_cancels_the_search_and_goes_back() {
 }
 
 #[test]
+fn an_arrow_key_in_two_reads_scrolls_and_keeps_the_search() {
+    let mut rig = hundred_lines();
+    rig.expect("/line\r", "1-9 of 100");
+    rig.press("\x1b");
+    rig.pass(10 * MILLISECOND);
+    rig.expect("[B", "/line match 1 of 100  2-10 of 100");
+}
+
+#[test]
+fn a_letter_just_after_escape_is_two_keys_and_ctrl_c_leaves_a_prompt() {
+    let mut rig = hundred_lines();
+    rig.expect("/line\x1bj", "2-10 of 100");
+    rig.expect("/line\x03j", "3-11 of 100");
+    assert_eq!(rig.searched_text(), None);
+}
+
+#[test]
+fn a_paste_goes_to_a_prompt_and_is_never_taken_for_keys() {
+    let mut rig = hundred_lines();
+    rig.expect("\x1b[200~jjq\x1b[201~", "1-9 of 100");
+    rig.expect("/\x1b[200~line 42\rq\x1b[201~\r", "/line 42 match 1 of 1 ");
+}
+
+#[test]
+fn keys_typed_ahead_pass_through_the_help_in_order() {
+    hundred_lines().expect("j?qj?jj", "4-12 of 100");
+}
+
+#[test]
 fn next_and_previous_start_from_the_screen_and_wrap() {
     let mut rig = hundred_lines();
     rig.expect("85g/0\r", "match 9 of 10");
@@ -198,7 +184,7 @@ fn control_r_switches_between_plain_and_regex() {
 
 #[test]
 fn a_hit_far_along_a_line_is_brought_into_sight() {
-    for filler in ["x", "日", "\t", "\x1b"] {
+    for filler in ["x", "日", "\t", "\x1b", "\x1b[31mx", "e\u{301}"] {
         let mut rig = Rig::settled(&format!("{}needle{0}end\n", filler.repeat(100_000)));
         rig.expect("/nee\r", "needle");
     }
@@ -228,8 +214,14 @@ fn a_screen_of_any_size_can_be_drawn() {
     let mut rig = Rig::settled("日本語 and a line that is longer than the screen\n");
     rig.after("/日本");
     for (columns, rows) in (0..24).flat_map(|columns| (0..4).map(move |rows| (columns, rows))) {
-        let shown = render(&mut rig.state.viewer, columns, rows);
+        rig.screen.send(Event::Resize(columns, rows));
+        rig.pass(10 * MILLISECOND);
+        let shown = rig.screen.text();
         assert_eq!(shown.contains("1 日本語"), columns >= 12 && rows >= 2, "{shown}");
-        Terminal::new(TestBackend::new(columns, rows)).unwrap().draw(draw_help).unwrap();
+        let screen = rig.screen.clone();
+        let close_help =
+            rig.main.timer(20 * MILLISECOND, move |_, _, _| screen.press(KeyCode::Esc));
+        close_help.add_mode(HELP);
+        rig.after("?");
     }
 }

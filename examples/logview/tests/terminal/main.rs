@@ -1,21 +1,24 @@
 //! The real program in a real terminal.
 
 mod diagnostics;
-#[path = "../../src/terminal/screen.rs"]
-#[expect(dead_code, reason = "one test takes the screen, and draws nothing")]
-mod screen;
+#[path = "../../../../crates/mainspring-terminal/tests/tty/tmux.rs"]
 mod tmux;
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::path::Path;
 
 use rustix::process::{Pid, Signal, kill_process};
 
 use self::tmux::Tmux;
 
+fn start() -> Option<Tmux> {
+    Tmux::start("logview", Path::new(env!("CARGO_BIN_EXE_logview")))
+}
+
 /// A shell beside `app.log`, whose lines are `line 1` to `line 1000`.
 fn shell() -> Option<Tmux> {
-    let tmux = Tmux::start()?;
+    let tmux = start()?;
     append(&tmux, &(1..=1000).map(|line| format!("line {line}\n")).collect::<String>());
     Some(tmux)
 }
@@ -110,16 +113,8 @@ fn the_help_holds_the_log_still_and_yet_is_redrawn() {
 }
 
 #[test]
-fn keys_typed_ahead_pass_through_the_help_in_order() {
-    let Some(tmux) = viewer() else { return };
-    tmux.type_text("j?qj?jj");
-    tmux.expect("4-26 of 1000");
-    assert!(!tmux.screen().contains("any key closes this"));
-}
-
-#[test]
 fn escape_sequences_in_a_log_are_shown_and_not_obeyed() {
-    let Some(tmux) = Tmux::start() else { return };
+    let Some(tmux) = start() else { return };
     append(&tmux, "日本語\r\n\x1b]2;obeyed\x07\x1b[?1049l\x1b[2J");
     tmux.run("logview app.log");
     tmux.expect("1 日本語\n   2 ^[]2;obeyed^G^[[?1049l^[[2J\n");
@@ -128,34 +123,17 @@ fn escape_sequences_in_a_log_are_shown_and_not_obeyed() {
 
 #[test]
 fn a_signal_restores_the_terminal_even_from_the_help() {
-    for signal in [Signal::TERM, Signal::HUP, Signal::INT] {
-        let Some(tmux) = viewer() else { return };
-        tmux.press(&["?"]);
-        tmux.expect("any key closes this");
-        kill_process(Pid::from_raw(pid(&tmux)).unwrap(), signal).unwrap();
-        tmux.expect_restored();
-        tmux.expect(&format!("status {}.", 128 + signal.as_raw()));
-    }
-}
-
-#[test]
-fn a_panic_on_any_thread_restores_the_terminal_and_is_seen() {
-    // Nothing makes logview panic, so this test runs itself in tmux, and panics there.
-    if std::env::var_os("LOGVIEW_TEST_PANIC").is_some() {
-        let _screen = screen::Screen::new().unwrap();
-        std::thread::spawn(|| panic!("on purpose")).join().unwrap_err();
-        std::process::exit(101);
-    }
-    let Some(tmux) = Tmux::start() else { return };
-    let this = std::env::current_exe().unwrap();
-    tmux.run(&format!("LOGVIEW_TEST_PANIC=1 '{}' --nocapture a_panic", this.display()));
-    tmux.expect("on purpose");
+    let Some(tmux) = viewer() else { return };
+    tmux.press(&["?"]);
+    tmux.expect("any key closes this");
+    kill_process(Pid::from_raw(pid(&tmux)).unwrap(), Signal::TERM).unwrap();
     tmux.expect_restored();
+    tmux.expect("status 143.");
 }
 
 #[test]
 fn wide_characters_leave_nothing_behind_when_they_scroll() {
-    let Some(tmux) = Tmux::start() else { return };
+    let Some(tmux) = start() else { return };
     append(&tmux, &"abcdef\n日本語\na\n".repeat(20));
     tmux.run("logview app.log");
     tmux.expect("1-23 of 60");
@@ -166,14 +144,18 @@ fn wide_characters_leave_nothing_behind_when_they_scroll() {
 }
 
 #[test]
-fn suspending_gives_the_terminal_back_until_fg() {
-    let Some(tmux) = viewer() else { return };
-    tmux.press(&["j", "C-z"]);
+fn a_fifo_is_shown_and_can_be_quit_before_it_has_a_writer() {
+    let Some(tmux) = start() else { return };
+    tmux.run("mkfifo fifo; logview fifo");
+    tmux.expect("no lines");
+    tmux.press(&["q"]);
     tmux.expect_restored();
-    tmux.run("fg");
-    tmux.expect("2-24 of 1000");
-    tmux.press(&["j"]);
-    tmux.expect("3-25 of 1000");
+    tmux.expect("status 0.");
+
+    tmux.run("rm fifo; mkfifo fifo; logview fifo");
+    tmux.expect("no lines");
+    fs::write(tmux.path("fifo"), "at last\n").unwrap();
+    tmux.expect("1 at last");
 }
 
 #[test]

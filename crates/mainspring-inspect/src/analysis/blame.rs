@@ -137,15 +137,16 @@ impl<'a> Profile<'a> {
         stretches.map(move |it| (it, it.time.end.min(end) - it.time.start.max(start)))
     }
 
+    /// The time of a window whose records the ring has lost.
+    pub(super) fn overwritten(&self, window: &Range<Nanos>) -> Nanos {
+        let ring_from = self.track.ring_from.unwrap_or(Nanos::MIN);
+        let before = window.start..ring_from.clamp(window.start, window.end.max(window.start));
+        before.end - before.start - self.time_of(before, |_| true)
+    }
+
     pub(super) fn blame(&self, window: Range<Nanos>) -> Blame<'a> {
         let length = window.end - window.start;
-        let before_ring = window.start
-            ..self
-                .track
-                .ring_from
-                .unwrap_or(Nanos::MIN)
-                .clamp(window.start, window.end.max(window.start));
-        let overwritten = before_ring.end - before_ring.start - self.time_of(before_ring, |_| true);
+        let overwritten = self.overwritten(&window);
         let mut by_site = HashMap::<usize, Totals>::new();
         for (stretch, inside) in self.overlapping(window) {
             let totals = by_site.entry(self.slices[stretch.slice].site).or_default();

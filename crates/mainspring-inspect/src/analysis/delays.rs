@@ -31,10 +31,12 @@ impl<'p, 'a> Delays<'p, 'a> {
         let untold = wait.start.max(self.told_until).min(wait.end)..wait.end;
         let stall_ms = self.profile.stall_ms;
         let is_long = |length| millis(length) >= stall_ms;
-        if !slice.is_urgent
-            || !is_long(untold.end - untold.start)
-            || !is_long(self.short_until(untold.end) - self.short_until(untold.start))
-        {
+        if !slice.is_urgent || !is_long(untold.end - untold.start) {
+            return;
+        }
+        // Of an old incident only the longest callbacks are kept, so the lost ones were short.
+        let short = self.short_until(untold.end) - self.short_until(untold.start);
+        if !is_long(short + self.profile.overwritten(&untold)) {
             return;
         }
         // Work that waits mostly behind the same callbacks is one incident, with the longest wait.

@@ -15,7 +15,8 @@ use crate::base::Time;
 /// The least time between two readings of the thread's totals, and so the error of a stall's
 /// split. It must be shorter than the sampler's tick, whose wake-up comes with each reading.
 const READING_INTERVAL: Duration = Duration::from_millis(2);
-/// A callback that keeps the thread this long is an incident, like a late frame.
+/// A callback that keeps the thread this long is an incident, like a late frame. So is urgent work
+/// that waits this long.
 const SHORTEST_STALL: Duration = Duration::from_millis(16);
 /// Of an incident with more records, the longest are kept.
 const RECORDS_KEPT: usize = 128;
@@ -30,6 +31,10 @@ pub(crate) struct Tracker {
     last_edge: Cell<Time>,
     /// The lengths of the incidents that the history keeps whole.
     worst: RefCell<Vec<Duration>>,
+    last_incident: Cell<(Time, Time)>,
+    /// The urgent work that has waited longest in a backlog. It becomes an incident once a whole
+    /// interval between readings has brought no longer wait.
+    delayed: Cell<Option<Record>>,
 }
 
 impl Tracker {
@@ -42,6 +47,8 @@ impl Tracker {
             next_reading: Cell::new(Time::MIN),
             last_edge: Cell::new(Time::MIN),
             worst: RefCell::new(Vec::with_capacity(WORST_KEPT + 1)),
+            last_incident: Cell::new((Time::MIN, Time::MIN)),
+            delayed: Cell::new(None),
         }
     }
 
@@ -76,6 +83,9 @@ impl Tracker {
     pub(crate) fn end(&self, record: &Record) {
         self.pass_edge(record, record.end);
         self.writer.end(record);
+        if record.is_urgent {
+            self.note_wait(record);
+        }
     }
 
     /// Like [`Tracker::begin`], with none of the tests that other kinds need.
@@ -89,6 +99,9 @@ impl Tracker {
     pub(crate) fn end_message(&self, record: &Record) {
         self.note_edge(record, record.end, false);
         self.writer.pop(record.end);
+        if record.is_urgent {
+            self.note_wait(record);
+        }
     }
 
     #[inline(always)]
@@ -119,7 +132,26 @@ impl Tracker {
         }
     }
 
+    #[cold]
+    fn note_wait(&self, urgent: &Record) {
+        let ((start, end), wait) = (self.last_incident.get(), urgent.lateness());
+        let is_told = urgent.due < end && wait < Some(2 * end.since(start));
+        if wait >= Some(SHORTEST_STALL)
+            && !is_told
+            && wait > self.delayed.get().and_then(|it| it.lateness())
+        {
+            self.delayed.set(Some(*urgent));
+        }
+    }
+
     fn take_reading(&self, now: Time, was_idle: bool) {
+        if let Some(delayed) = self.delayed.get()
+            && delayed.end.plus(READING_INTERVAL)
+                < if was_idle { now } else { self.next_reading.get() }
+        {
+            self.delayed.set(None);
+            self.note_incident(&delayed, delayed.due..delayed.end);
+        }
         self.next_reading.set(now.plus(READING_INTERVAL));
         if let Some(reading) = self.history.read_own_totals() {
             self.note(Note::Reading { reading, was_idle });
@@ -129,6 +161,7 @@ impl Tracker {
 
     fn note_incident(&self, last: &Record, window: Range<Time>) {
         let (length, mut worst) = (window.end.since(window.start), self.worst.borrow_mut());
+        self.last_incident.set((window.start, window.end));
         let rank = worst.partition_point(|&other| other >= length);
         worst.insert(rank, length);
         worst.truncate(WORST_KEPT);
@@ -137,12 +170,18 @@ impl Tracker {
         self.note(Note::Incident { window, records });
     }
 
-    /// Cut to the window, which ends now.
+    /// Cut to the window, which has ended with `last`.
     fn records_in(&self, window: &Range<Time>, last: &Record) -> Vec<Record> {
         let ring = self.writer.ring();
         let (mut records, lost) = ring.ended_since(window.start);
-        records.retain(|it| it.kind != Kind::Barrier && it.end > window.start);
+        records.retain(|it| {
+            it.kind != Kind::Barrier
+                && it.end > window.start
+                && it.start < window.end
+                && it.id != last.id
+        });
         let mut running = ring.running();
+        running.retain(|it| it.start < window.end || it.id == last.id);
         running.iter_mut().filter(|it| it.id == last.id).for_each(|it| *it = *last);
         if lost > 0 || records.len() > RECORDS_KEPT {
             // A record that has lost those inside it would be charged with their time.
@@ -153,13 +192,16 @@ impl Tracker {
             records.sort_unstable_by_key(|it| Reverse(it.end.since(it.start.max(window.start))));
             records.truncate(RECORDS_KEPT);
             running.drain(..running.len().saturating_sub(1));
+            running.retain(|it| it.kind != Kind::Run);
         }
         let cut = |it: &Record| Record {
             start: it.start.max(window.start),
             end: it.end.min(window.end),
             ..*it
         };
-        records.iter().chain(&running).map(cut).collect()
+        let ended = Some(last)
+            .filter(|_| last.end <= window.end && !running.iter().any(|it| it.id == last.id));
+        records.iter().chain(&running).chain(ended).map(cut).collect()
     }
 
     /// Dropped only if a reader has held the history for many readings.

@@ -340,6 +340,25 @@ fn a_backlog_of_urgent_work_is_one_delay_with_its_longest_wait() {
 }
 
 #[test]
+fn a_delay_is_reported_after_a_flood_has_overwritten_the_ring() {
+    // The longer backlog has more callbacks than are kept of an incident.
+    for (count, micros) in [(40, 5000), (4000, 50)] {
+        let animation = Animation::new();
+        animation.frames.cancel();
+        let (_on, urgent) = (animation.main.record(1).unwrap(), When::NOW.urgent());
+        let short =
+            move |clock: &mut Clock, _: &RunLoop<_>| clock.0.advance(Duration::from_micros(micros));
+        (0..count).for_each(|_| _ = animation.main.post_when(urgent, short));
+        let last = at!(animation.main.post_when(urgent, work(1)));
+        (0..150).for_each(|_| _ = animation.main.post_after(250 * MS, work(1)));
+
+        let text = report(animation.trace(64), &[]).success();
+        let headline = format!("Worst delay: urgent work from {last} waited 200.0 ms");
+        assert!(text.starts_with(&headline), "{text}");
+    }
+}
+
+#[test]
 fn wrong_numbers_cause_no_panic() {
     let numbers = ["0", "-1", "1e15", "-1e15", "1e-9"];
     for (field, number) in

@@ -22,9 +22,8 @@ impl<S: 'static> RunLoop<S> {
     /// Starts to keep the last `capacity` records, at 80 bytes each.
     ///
     /// The stage's scenes, holds and background work are kept beside them: a sixteenth as many,
-    /// within 64 and 4,096. So are a quarter as many offloads, within 64 and 16,384,
-    /// the worst stalls and late frames, and on Linux how long the
-    /// thread ran and waited for a core. A loop may have several recorders.
+    /// within 64 and 4,096. So are a quarter as many offloads, within 64 and 16,384, the worst
+    /// incidents, and on Linux how long the thread ran and waited for a core. A loop may have several recorders.
     ///
     /// # Errors
     /// [`Error::RecorderCapacity`].
@@ -229,8 +228,9 @@ impl Recording {
         self.lost
     }
 
-    /// What had the thread during the 16 worst stalls and late frames, which is kept when the ring
-    /// moves on. Each record is cut to its incident, and they are in the order of their starts.
+    /// What had the thread during the 16 worst stalls, late frames and waits of urgent work, which is
+    /// kept when the ring moves on. Each record is cut to its incident, and they are in the order of
+    /// their starts.
     pub fn worst(&self) -> &[Record] {
         &self.worst
     }

@@ -244,7 +244,7 @@ fn culprit(samples: &[&Seen<'_>]) -> Option<(Frame, f64)> {
     let inside_callback = |is_wanted: fn(&Frame) -> bool| {
         let paths = samples.iter().map(|seen| {
             let frames = seen.frames.iter().map(|it| &**it).take_while(|it| !it.is_dispatch());
-            (frames.filter(|it| is_wanted(it)).collect::<Vec<_>>(), seen.count)
+            (without_library_internals(frames.filter(|it| is_wanted(it)).collect()), seen.count)
         });
         paths.filter(|(path, _)| !path.is_empty()).collect::<Vec<_>>()
     };
@@ -270,6 +270,28 @@ fn culprit(samples: &[&Seen<'_>]) -> Option<(Frame, f64)> {
         Some((*path.iter().find(|it| it.function == function)?, *count))
     });
     tally(lines).first().map(|&(frame, _)| (frame.clone(), count as f64 / total as f64))
+}
+
+/// Leaves out the frames that say less than their callers: a library's nameless ones beneath one of
+/// its named ones, and GLib's, unless a nameless function has called it and nothing lies further in.
+fn without_library_internals(mut path: Vec<&Frame>) -> Vec<&Frame> {
+    let is_named = |frame: &Frame| !frame.function.contains("+0x");
+    let is_in =
+        |frame: &Frame, name: &str| frame.library.as_ref().is_some_and(|it| it.contains(name));
+    let is_glib =
+        |frame: &Frame| ["libglib-", "libgobject-", "libgio-"].iter().any(|it| is_in(frame, it));
+    let caller =
+        path.iter().position(|it| !is_glib(it) || it.function == "g_main_context_dispatch");
+    if let Some(caller) = caller.filter(|&it| is_named(path[it]) && !is_glib(path[it])) {
+        path.drain(..caller);
+    }
+    let runs = path.chunk_by(|a, b| a.library == b.library).flat_map(|run| {
+        let entry = run.iter().position(|it| is_named(it)).filter(|_| is_in(run[0], ".so"));
+        &run[entry.unwrap_or(0)..]
+    });
+    // Further out, GLib only passes on signals.
+    let innermost = path.iter().take_while(|it| is_glib(it)).find(|it| is_named(it));
+    runs.filter(|it| !is_glib(it) || Some(*it) == innermost).copied().collect()
 }
 
 impl fmt::Display for Causes {

@@ -114,6 +114,12 @@ impl Stack {
         self.0.frames.wait()
     }
 
+    /// Its frames, innermost first, with no file read: a number for each one's library, and an
+    /// address. They compare equal only among the stacks of one sampler.
+    pub fn addresses(&self) -> Vec<(usize, u64)> {
+        self.0.addresses.iter().map(|(it, address)| (Arc::as_ptr(it).addr(), *address)).collect()
+    }
+
     /// Names the functions of many stacks, and reads each file only once for them.
     pub fn resolve<'a>(stacks: impl IntoIterator<Item = &'a Self>) {
         let stacks: Vec<_> = stacks.into_iter().filter(|it| it.0.frames.get().is_none()).collect();

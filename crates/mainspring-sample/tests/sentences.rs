@@ -11,7 +11,9 @@ type Part<'a> = (u32, Option<&'a str>, &'a [&'a str]);
 fn frame(text: &&str) -> Arc<Frame> {
     let (function, file) = text.split_once('@').map_or((*text, None), |it| (it.0, Some(it.1)));
     let file = file.map(str::to_owned);
-    Arc::new(Frame { function: function.into(), file, line: None, library: None })
+    let (library, function) =
+        function.split_once('!').map_or((None, function), |it| (Some(it.0.to_owned()), it.1));
+    Arc::new(Frame { function: function.into(), file, line: None, library })
 }
 
 fn sentence(parts: &[Part<'_>]) -> String {
@@ -45,6 +47,21 @@ fn a_wait_gets_only_its_own_time() {
         sentence(&[(25, Some("in a sleep"), &["nap"]), open, (25, Some("reading c"), &["read"])]),
         "blocked 320.0 ms, about 120.0 ms of it opening b, in load"
     );
+}
+
+#[test]
+fn a_librarys_internals_are_not_blamed() {
+    let blamed = |stack: &[&str]| sentence(&[(25, None, stack)]).replace("ran 100.0 ms, in ", "");
+    let (inner, entry) = ("libglib-2.so!libglib-2.so+0x10", "libglib-2.so!g_spawn_sync");
+    assert_eq!(blamed(&[inner, entry, "app!load"]), "load");
+    assert_eq!(blamed(&[inner, entry, "app!app+0x20", "app!main"]), "g_spawn_sync");
+    assert_eq!(blamed(&["libz.so!libz.so+0x30", "libz.so!inflate", "app!load"]), "inflate");
+    let dispatch = "libglib-2.so!g_main_context_dispatch";
+    assert_eq!(blamed(&["libgtk.so!libgtk.so+0x40", dispatch, "app!main"]), "libgtk.so+0x40");
+    assert_eq!(blamed(&["app!app+0x20", "app!main"]), "app+0x20");
+    let emitted = |handler| [handler, "libgobject-2.so!g_signal_emit", "app!refresh"];
+    let (a, b) = (emitted("app!a"), emitted("app!b"));
+    assert_eq!(sentence(&[(10, None, &a), (10, None, &b)]), "ran 80.0 ms, in refresh");
 }
 
 #[test]

@@ -32,6 +32,8 @@ cfg_if::cfg_if! {
 /// What a [`Watcher`] has found.
 #[derive(Debug)]
 pub enum Event {
+    /// The command's program exists, and has begun. It comes first.
+    Started,
     /// The time before a program's loop first waited. It comes before that program's stalls, and
     /// is open if no loop was found.
     Launch(Stretch),
@@ -41,6 +43,8 @@ pub enum Event {
     Stall(Stretch),
     /// A sentence that says what cannot be seen, and why.
     Missing(String),
+    /// The command's own process has ended, and what it started is watched further.
+    Outlived,
 }
 
 /// A time for which a main thread kept away from its loop.

@@ -1,12 +1,12 @@
 //! `mainspring watch`
 
 use std::ffi::OsString;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::{self, Command};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::exit::Answer;
 use crate::{escape, watch};
@@ -37,14 +37,25 @@ pub struct Watch {
 impl Watch {
     pub fn run(self) -> Result<Answer> {
         let create = |path: &PathBuf| {
-            File::create(path).with_context(|| format!("cannot write {}", path.display()))
+            ensure!(path != "-", "standard output is the program's: name a file instead of -");
+            let file = File::options().write(true).create(true).truncate(false).open(path);
+            file.with_context(|| format!("cannot write {}", path.display()))
         };
         let output = self.output.as_ref().map(create).transpose()?;
         let trace = self.trace.as_ref().map(create).transpose()?;
+        let [a, b] = [&self.output, &self.trace].map(|it| fs::canonicalize(it.as_ref()?).ok());
+        ensure!(
+            a != b || !a.as_ref().is_some_and(|it| it.is_file()),
+            "--output and --trace name one file"
+        );
         let program = self.command[0].to_string_lossy();
 
         let report = |watcher| watch::report(watcher, self.stall, output, trace);
         if let Err(error) = mainspring_watch::start_watcher(report) {
+            // An earlier run's results must not pass for this one's.
+            for path in [a, b].into_iter().flatten().filter(|it| it.is_file()) {
+                _ = File::create(path);
+            }
             complain(&format!("{program} runs unwatched, since {error}."));
         }
         let error = mainspring_watch::exec(Command::new(&self.command[0]).args(&self.command[1..]));

@@ -24,8 +24,10 @@ use crate::words;
 
 /// How many events may wait for a reader of the reports that has stopped reading.
 const BACKLOG: usize = 4096;
-/// How often to see whether a full-screen program has given the terminal back.
+/// How often to see whether a full-screen program has taken the terminal.
 const TERMINAL_CHECK: Duration = Duration::from_millis(250);
+const OUTLIVED: &str =
+    "The command has ended. What it started is watched further, and summed up when it ends.";
 
 struct Reporter {
     stall_ms: u64,
@@ -66,7 +68,8 @@ pub fn report(mut watcher: Watcher, stall_ms: u64, output: Option<File>, trace: 
 impl Reporter {
     fn take_all(&mut self, events: &Receiver<Event>) {
         loop {
-            let timeout = if self.printer.is_holding() { TERMINAL_CHECK } else { Duration::MAX };
+            let timeout =
+                if self.printer.may_lose_terminal() { TERMINAL_CHECK } else { Duration::MAX };
             match events.recv_timeout(timeout) {
                 Ok(event) => self.take(event),
                 Err(RecvTimeoutError::Timeout) => self.printer.flush_if_free(),
@@ -77,6 +80,10 @@ impl Reporter {
 
     fn take(&mut self, event: Event) {
         match &event {
+            Event::Started => {
+                self.printer.empty_file();
+                self.recording.iter().for_each(|(_, file)| empty(file));
+            }
             Event::Launch(launch) => self.summary.add_launch(launch),
             Event::Hang(stall) => self.print_stall(stall),
             Event::Stall(stall) => {
@@ -84,6 +91,7 @@ impl Reporter {
                 self.print_stall(stall);
             }
             Event::Missing(sentence) => self.printer.print(vec![note(sentence)]),
+            Event::Outlived => self.printer.print(vec![note(OUTLIVED)]),
         }
         if let Some((recording, _)) = &mut self.recording {
             recording.add(event);
@@ -124,6 +132,11 @@ impl Reporter {
         }
         self.printer.finish(lines);
     }
+}
+
+/// What a file held stays until the program has started. A pipe or a device holds nothing.
+fn empty(file: &File) {
+    _ = file.set_len(0);
 }
 
 fn note(sentence: &str) -> Line {

@@ -1,4 +1,4 @@
-//! Where reports go. They wait while a full-screen program has the terminal.
+//! Where reports go. They wait for the end of a program that has drawn on the terminal.
 
 use std::env;
 use std::fs::File;
@@ -13,6 +13,8 @@ const MOST_HELD: usize = 1 << 20;
 pub struct Printer {
     file: Option<File>,
     in_colour: bool,
+    /// It stays so, since such a program turns line editing on while it runs a command.
+    is_taken: bool,
     held: String,
     left_out: usize,
 }
@@ -24,11 +26,16 @@ impl Printer {
             && io::stderr().is_terminal()
             && env::var_os("TERM").is_some_and(|name| name != "dumb")
             && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        Self { file, in_colour, held: String::new(), left_out: 0 }
+        Self { file, in_colour, is_taken: false, held: String::new(), left_out: 0 }
     }
 
-    pub fn is_holding(&self) -> bool {
-        !self.held.is_empty()
+    /// Whether to call [`Self::flush_if_free`] now and then.
+    pub fn may_lose_terminal(&self) -> bool {
+        self.file.is_none() && !self.is_taken && io::stderr().is_terminal()
+    }
+
+    pub fn empty_file(&self) {
+        self.file.iter().for_each(super::empty);
     }
 
     pub fn print(&mut self, lines: Vec<Line>) {
@@ -41,7 +48,8 @@ impl Printer {
     }
 
     pub fn flush_if_free(&mut self) {
-        if self.file.is_some() || !is_terminal_taken() {
+        self.is_taken = self.is_taken || self.file.is_none() && is_terminal_taken();
+        if !self.is_taken {
             self.flush();
         }
     }

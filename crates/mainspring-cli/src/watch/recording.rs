@@ -38,7 +38,7 @@ impl Recording {
                 self.stalls.push(stall);
             }
             Event::Missing(sentence) => self.missing.push(sentence),
-            Event::Hang(_) => {}
+            Event::Started | Event::Hang(_) | Event::Outlived => {}
         }
         if self.samples > MOST_SAMPLES {
             self.stalls.sort_by_key(|it| Reverse(it.time.end - it.time.start));

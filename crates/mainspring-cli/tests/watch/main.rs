@@ -3,7 +3,8 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 use std::fs;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
@@ -19,13 +20,16 @@ const MAINSPRING: &str = env!("CARGO_BIN_EXE_mainspring");
 /// Half of the subject's stalls, and far more than a busy machine delays it by.
 const STALL: &str = "--stall=200";
 
-static SUBJECT: LazyLock<String> = LazyLock::new(|| {
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/watch/subject.c");
-    let program = concat!(env!("CARGO_TARGET_TMPDIR"), "/subject");
-    let flags = ["-g", "-Wall", "-Wextra", "-Werror", "-pthread", "-o", program];
+static SUBJECT: LazyLock<String> = LazyLock::new(|| compile("subject"));
+static PARENT: LazyLock<String> = LazyLock::new(|| compile("parent"));
+
+fn compile(name: &str) -> String {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/watch/{name}.c"));
+    let program = format!("{}/{name}", env!("CARGO_TARGET_TMPDIR"));
+    let flags = ["-g", "-Wall", "-Wextra", "-Werror", "-pthread", "-o", &program];
     assert!(Command::new("cc").arg(source).args(flags).status().unwrap().success());
-    program.to_owned()
-});
+    program
+}
 
 struct Ran {
     output: Output,
@@ -36,11 +40,17 @@ struct Ran {
 }
 
 fn watch(program: &[&str]) -> Ran {
+    watch_under(&[], program)
+}
+
+fn watch_under(parent: &[&str], program: &[&str]) -> Ran {
     let folder = tempfile::tempdir().unwrap();
     let trace = folder.path().join("trace.json");
     let mut command = Command::new("timeout");
     command
-        .args(["120", MAINSPRING, "watch", STALL, "--trace"])
+        .arg("120")
+        .args(parent)
+        .args([MAINSPRING, "watch", STALL, "--trace"])
         .arg(&trace)
         .arg("--")
         .args(program);
@@ -87,6 +97,20 @@ fn each_kind_of_stall_is_found_with_its_function() {
 }
 
 #[test]
+fn a_series_of_blocked_writes_is_a_stall() {
+    watch(&[&SUBJECT, "slow-writes"]).assert_says("blocked writing a pipe, in write_slowly");
+}
+
+#[test]
+fn the_summary_divides_a_stall_among_its_causes() {
+    let ran = watch(&[&SUBJECT, "mixed"]);
+    let (_, summary) = ran.stderr.split_once("1 stall of 200 ms or more").unwrap();
+    for cause in ["in a sleep, in take_naps", "ran, in compute", "in wait_in_private_loop"] {
+        assert!(summary.contains(cause), "{cause} is not in {summary}");
+    }
+}
+
+#[test]
 fn generated_code_is_named_from_the_perf_map() {
     let ran = watch(&[&SUBJECT, "generated"]);
     fs::remove_file(ran.stdout.trim()).unwrap();
@@ -125,8 +149,51 @@ fn a_wrapper_is_followed_and_keeps_its_output_and_status() {
 }
 
 #[test]
-fn ignored_signals_neither_end_a_wait_nor_prolong_it_nor_cut_a_write() {
-    assert_eq!(watch(&[&SUBJECT, "ignored-signals"]).stdout, format!("0 {}\n", 1 << 21));
+fn a_program_that_outlives_its_wrapper_is_followed() {
+    let ran = watch(&["sh", "-c", r#""$0" naps & exit 7"#, &SUBJECT]);
+    assert_eq!((ran.output.status.code(), ran.incidents("stall").len()), (Some(7), 1));
+    ran.assert_says("The command has ended");
+}
+
+#[test]
+fn a_child_that_is_not_watched_is_named() {
+    let mut command = Command::new(MAINSPRING);
+    command.args(["watch", &SUBJECT, "wait-for-child"]).stdin(Stdio::piped());
+    let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(lines.any(|it| it.contains("cat is not watched, since it was started by subject")));
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn a_program_that_adopts_orphans_does_not_wait_for_the_watcher() {
+    let ran = watch_under(&[&PARENT, "adopt-orphans"], &[&SUBJECT, "wait-for-all"]);
+    assert_eq!(ran.stdout, "no child\n");
+    ran.assert_says("subject: launched in");
+}
+
+#[test]
+fn ignored_signals_neither_end_a_wait_nor_prolong_it_nor_cut_a_transfer() {
+    assert_eq!(watch(&[&compile("calls")]).stdout, "done\n");
+}
+
+#[test]
+fn ctrl_z_and_ctrl_c_work_at_a_terminal() {
+    let mut command = Command::new("timeout");
+    command.args(["120", "script", "-qec", "bash --norc --noediting +o history -i", "/dev/null"]);
+    let mut shell = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut screen = BufReader::new(shell.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let mut keyboard = shell.stdin.take().unwrap();
+    let mut answer = |keys: &str, expected: &str| {
+        keyboard.write_all(keys.as_bytes()).unwrap();
+        assert!(screen.any(|line| line.contains(expected)), "{keys:?} did not give {expected:?}");
+    };
+    answer(&format!("'{MAINSPRING}' watch '{}' read-line\n", *SUBJECT), "waiting");
+    answer("\x1a", "Stopped");
+    answer("fg\nthis\n", "read this");
+    answer("\x03", "launched in");
+    answer("echo status $?; exit\n", "status 130");
+    shell.wait().unwrap();
 }
 
 #[test]
@@ -161,8 +228,31 @@ fn a_stop_is_the_commands_and_is_no_stall() {
 #[test]
 fn a_watcher_that_is_ended_leaves_nothing_behind() {
     let ran = watch(&[&SUBJECT, "outlive-watcher"]);
-    assert_eq!((ran.output.status.code(), &*ran.stdout), (Some(0), "clean\n"));
+    assert_eq!((ran.output.status.code(), &*ran.stdout), (Some(0), ""));
     ran.assert_says("The watcher got signal 15");
+}
+
+#[test]
+fn a_program_with_breakpoints_survives_a_killed_watcher_but_not_its_own_trap() {
+    let script = r#"ulimit -c 0; exec "$0" survive-watcher"#;
+    let ran = watch(&["sh", "-c", script, &SUBJECT]);
+    let ending = (&*ran.stdout, ran.output.status.signal());
+    assert_eq!(ending, ("survived\n", Some(Signal::SIGTRAP as i32)));
+}
+
+#[test]
+fn a_setuid_program_keeps_its_privileges() {
+    if !nix::unistd::geteuid().is_root() {
+        return watch(&["su", "--version"]).assert_says("su runs unwatched, since it is setuid");
+    }
+    let program = format!("{}-setuid", *SUBJECT);
+    assert!(Command::new("cp").args([&*SUBJECT, &program]).status().unwrap().success());
+    std::os::unix::fs::chown(&program, Some(65534), None).unwrap();
+    fs::set_permissions(&program, fs::Permissions::from_mode(0o4700)).unwrap();
+    let ran = watch(&[&program, "user"]);
+    fs::remove_file(program).unwrap();
+    assert_eq!((&*ran.stdout, ran.stderr.lines().count()), ("65534\n", 1), "{}", ran.stderr);
+    ran.assert_says("runs unwatched, since it is setuid");
 }
 
 #[test]
@@ -181,10 +271,35 @@ fn what_cannot_be_seen_is_said() {
     let nested = watch(&[MAINSPRING, "watch", "echo", "ran"]);
     nested.assert_says("echo runs unwatched, since ptrace was refused");
     assert_eq!(nested.stdout, "ran\n");
+    let refused = watch_under(&[&PARENT, "refuse-ptrace"], &["echo", "ran"]);
+    refused.assert_says("echo runs unwatched, since ptrace was refused: Operation not permitted");
+    assert_eq!((&*refused.stdout, refused.stderr.lines().count()), ("ran\n", 1));
 
     let missing = watch(&["/no/such/program"]);
     assert_eq!((missing.output.status.code(), missing.stderr.lines().count()), (Some(127), 1));
     missing.assert_says("cannot run /no/such/program");
+}
+
+#[test]
+fn a_trace_is_replaced_only_once_the_program_has_started() {
+    let (file, old) = (tempfile::NamedTempFile::new().unwrap(), "old".repeat(100_000));
+    fs::write(file.path(), &old).unwrap();
+    for (program, is_kept) in [("/no/such/program", true), ("true", false)] {
+        Command::new(MAINSPRING)
+            .args(["watch", "--trace"])
+            .arg(file.path())
+            .arg(program)
+            .output()
+            .unwrap();
+        assert_eq!(fs::read_to_string(file.path()).unwrap().ends_with("old"), is_kept);
+    }
+}
+
+#[test]
+fn a_closed_descriptor_stays_closed() {
+    let script = r#""$0" watch sh -c 'test -e /proc/self/fd/1' >&-"#;
+    let output = Command::new("sh").args(["-c", script, MAINSPRING]).output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
 }
 
 #[test]

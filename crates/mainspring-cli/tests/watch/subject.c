@@ -1,5 +1,6 @@
 // A program for `mainspring watch` to watch. Its argument names what it does between two waits.
 #define _GNU_SOURCE
+#include <errno.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -60,6 +61,12 @@ static void stalls(void) {
     wait_in_private_loop();
 }
 
+static void mixed(void) {
+    take_naps();
+    compute(STALL_MS);
+    wait_in_private_loop();
+}
+
 // Prints its longest turn, which on a busy machine may be a true stall.
 static void calm(void) {
     long longest = 0, last = now_ms(CLOCK_MONOTONIC);
@@ -80,35 +87,68 @@ static void *drain_slowly(void *unused) {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
-    while (read(pipe_ends[0], buffer, sizeof buffer) > 0) usleep(5000);
+    while (read(pipe_ends[0], buffer, sizeof buffer) > 0) usleep(20000);
     return unused;
 }
 
-// The signals never pause for as long as the wait's time-out.
-static void ignored_signals(void) {
-    static char bytes[1 << 21];
-    pid_t parent = getpid(), child = fork();
-    while (child == 0)
-        if (usleep(10000) || kill(parent, SIGWINCH)) _exit(0);
+NAMED void write_slowly(void) {
+    static char bytes[1 << 16];
     pthread_t thread;
     if (pipe(pipe_ends) || pthread_create(&thread, NULL, drain_slowly, NULL)) exit(1);
-    int ready = turn(300);
-    printf("%d %zd\n", ready, write(pipe_ends[1], bytes, sizeof bytes));
-    kill(child, SIGKILL);
+    for (int i = 0; i < STALL_MS / 20; i++)
+        if (write(pipe_ends[1], bytes, sizeof bytes) != sizeof bytes) exit(1);
+}
+
+static int tracer(void) {
+    int pid = 0;
+    char line[256];
+    FILE *status = fopen("/proc/self/status", "r");
+    while (fgets(line, sizeof line, status)) sscanf(line, "TracerPid: %d", &pid);
+    fclose(status);
+    return pid;
 }
 
 // Keeps busy with system calls, and so has breakpoints, until its watcher has gone.
-static void outlive_watcher(void) {
-    for (int watcher = 1; watcher != 0;) {
+static void end_watcher(int signal) {
+    for (int watcher = tracer(); watcher != 0; watcher = tracer()) {
         look_up_files(STALL_MS);
-        char line[256];
-        FILE *status = fopen("/proc/self/status", "r");
-        while (fgets(line, sizeof line, status)) sscanf(line, "TracerPid: %d", &watcher);
-        fclose(status);
-        if (watcher != 0) kill(watcher, SIGTERM);
+        kill(watcher, signal);
+        look_up_files(50);
     }
+}
+
+static void outlive_watcher(void) {
+    end_watcher(SIGTERM);
     FILE *timers = fopen("/proc/self/timers", "r");
-    puts(timers && fgetc(timers) != EOF ? "a timer is left" : "clean");
+    if (timers && fgetc(timers) != EOF) puts("a timer is left");
+    if (signal(SIGTRAP, SIG_DFL) != SIG_DFL) puts("a handler is left");
+}
+
+static void survive_watcher(void) {
+    end_watcher(SIGKILL);
+    for (int i = 0; i < 100; i++) turn(0);
+    puts("survived");
+    fflush(stdout);
+    raise(SIGTRAP);
+}
+
+static void wait_for_child(void) {
+    if (fork() == 0) execlp("cat", "cat", NULL);
+    while (waitpid(-1, NULL, WNOHANG) == 0) turn(200);
+}
+
+static void wait_for_all(void) {
+    while (wait(NULL) > 0) {}
+    puts(errno == ECHILD ? "no child" : "failed");
+}
+
+// Turns its loop until a line is typed.
+static void read_line(void) {
+    epoll_ctl(loop, EPOLL_CTL_ADD, STDIN_FILENO, &(struct epoll_event){.events = EPOLLIN});
+    for (char line[64];;) {
+        puts("waiting");
+        if (turn(-1) == 1 && fgets(line, sizeof line, stdin)) printf("read %s", line);
+    }
 }
 
 static void full_screen(void) {
@@ -157,7 +197,13 @@ int main(int count, char **arguments) {
     if (!strcmp(what, "stalls")) stalls();
     if (!strcmp(what, "naps")) take_naps();
     if (!strcmp(what, "calm")) calm();
-    if (!strcmp(what, "ignored-signals")) ignored_signals();
+    if (!strcmp(what, "mixed")) mixed();
+    if (!strcmp(what, "slow-writes")) write_slowly();
+    if (!strcmp(what, "survive-watcher")) survive_watcher();
+    if (!strcmp(what, "wait-for-child")) wait_for_child();
+    if (!strcmp(what, "wait-for-all")) wait_for_all();
+    if (!strcmp(what, "read-line")) read_line();
+    if (!strcmp(what, "user")) printf("%d\n", geteuid());
     if (!strcmp(what, "outlive-watcher")) outlive_watcher();
     if (!strcmp(what, "full-screen")) full_screen();
     if (!strcmp(what, "generated")) call_generated_code();

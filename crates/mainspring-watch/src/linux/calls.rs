@@ -23,6 +23,12 @@ pub(super) fn arguments(&Registers { rdi, rsi, rdx, r10, r8, r9, .. }: &Register
     [rdi, rsi, rdx, r10, r8, r9]
 }
 
+/// Puts a call in the place of the one that the thread is entering.
+pub(super) fn replace(registers: &mut Registers, Syscall { number, args }: Syscall) {
+    let [rdi, rsi, rdx, r10, r8, r9] = args;
+    *registers = Registers { orig_rax: number as u64, rdi, rsi, rdx, r10, r8, r9, ..*registers };
+}
+
 /// At a system call's stop, whether the call has yet to run.
 pub(super) fn is_entry(registers: &Registers) -> bool {
     registers.rax == failure(ENOSYS)
@@ -61,8 +67,14 @@ pub(super) fn waited_on(tracee: Tracee, Syscall { number, args }: Syscall) -> Op
     }
 }
 
+/// Whether it is a write, which may be partly done. If it is interrupted, it needs the watcher
+/// until it ends.
+pub(super) fn is_write(call: Syscall) -> bool {
+    matches!(call.number, SYS_write | SYS_writev | SYS_sendto | SYS_sendmsg)
+}
+
 /// Whether a thread that is blocked here loses nothing by a stop: the call either ignores the
-/// interruption or can start again. A write is not such a call, since it may be partly done.
+/// interruption or can start again.
 pub(super) fn may_interrupt(tracee: Tracee, call: Option<Syscall>) -> bool {
     let Some(Syscall { number, args }) = call else { return true };
     let waits_for_all = |flags: u64| flags as i32 & MSG_WAITALL != 0;
@@ -70,7 +82,8 @@ pub(super) fn may_interrupt(tracee: Tracee, call: Option<Syscall>) -> bool {
         SYS_nanosleep | SYS_clock_nanosleep | SYS_futex | SYS_wait4 | SYS_waitid | SYS_pause
         | SYS_rt_sigsuspend | SYS_poll | SYS_ppoll | SYS_select | SYS_pselect6 | SYS_fsync
         | SYS_fdatasync | SYS_flock | SYS_statx | SYS_newfstatat | SYS_vfork | SYS_clone
-        | SYS_clone3 => true,
+        | SYS_clone3 | SYS_open | SYS_openat | SYS_fcntl | SYS_accept | SYS_accept4
+        | SYS_connect | SYS_rt_sigtimedwait | SYS_msync | SYS_pwrite64 => true,
         SYS_recvfrom => !waits_for_all(args[3]),
         SYS_recvmsg => !waits_for_all(args[2]),
         // A device may have delivered a part.

@@ -3,6 +3,9 @@
 //! A loop is known by its *anchors*: its epoll, or the eventfds through which it is woken. Any wait
 //! on one of them is the loop's, so a modal loop is too. A loop with no anchor is known by its place
 //! on the stack. A program also waits while it starts, so a later wait may turn out to be the loop.
+//!
+//! Once a loop is believed, a wait that looks better is only a *challenger*. If the thread comes back
+//! to the loop, that wait was a stall. If it stays away, the challenger is a loop too.
 
 use std::time::{Duration, Instant};
 
@@ -12,7 +15,14 @@ use super::ptrace::BREAKPOINTS;
 const CREDIBLE_SLEEP: Duration = Duration::from_millis(100);
 /// So is one that it has come back to over this long.
 pub(super) const CREDIBLE_AGE: Duration = Duration::from_secs(1);
+/// So is one that it has come back to this often and over this long, always at one depth.
+const CREDIBLE_VISITS: (u32, Duration) = (4, Duration::from_millis(150));
+/// One that it was seen in more often than this is no wait of the launch.
+const LAUNCH_VISITS: u32 = 16;
 const MOST_LOOPS: usize = 16;
+
+/// A stack, innermost first: each frame's library and address.
+pub(super) type Frames = Vec<(usize, u64)>;
 
 /// A call of `poll`, `select` or `epoll_wait`.
 pub(super) struct Wait {
@@ -50,6 +60,10 @@ struct Loop {
     first_visit: Instant,
     last_visit: Instant,
     slept: Duration,
+    /// How often it was seen in a row at this depth, and since when.
+    visits: (u32, u64, Instant),
+    /// Known once the thread has slept in it.
+    frames: Option<Frames>,
 }
 
 /// Says what a descriptor is open on.
@@ -59,6 +73,7 @@ pub(super) type Links<'a> = &'a dyn Fn(i32) -> Option<String>;
 pub(super) struct Loops {
     /// The one that was visited last comes last.
     known: Vec<Loop>,
+    challenger: Option<(Loop, u64)>,
     sites: Vec<u64>,
 }
 
@@ -76,7 +91,16 @@ impl Loop {
         };
         descriptors.retain(|it| rank != Rank::Anchored || is_anchor(it));
         let (sp, slept) = (wait.sp, Duration::ZERO);
-        Self { rank, descriptors, sp, first_visit: now, last_visit: now, slept }
+        Self {
+            rank,
+            descriptors,
+            sp,
+            first_visit: now,
+            last_visit: now,
+            slept,
+            visits: (1, sp, now),
+            frames: None,
+        }
     }
 
     fn owns(&self, wait: &Wait) -> bool {
@@ -98,32 +122,78 @@ impl Loop {
     }
 
     fn is_credible(&self) -> bool {
-        self.is_old() || self.rank > Rank::Single && self.slept >= CREDIBLE_SLEEP
+        let (count, _, since) = self.visits;
+        // One descriptor may be a read with a time-out, and none a sleep.
+        let sleep = if self.rank > Rank::Single { CREDIBLE_SLEEP } else { CREDIBLE_AGE };
+        self.is_old()
+            || !self.descriptors.is_empty()
+                && (self.slept >= sleep
+                    || count >= CREDIBLE_VISITS.0 && self.last_visit - since >= CREDIBLE_VISITS.1)
+    }
+
+    fn may_be_of_launch(&self) -> bool {
+        self.rank == Rank::Anchored && self.visits.0 <= LAUNCH_VISITS
+    }
+
+    /// Whether the same code runs another loop with this stack, after this loop has returned. In a
+    /// callback, all of this loop's frames would be there: its wait's on top, and the others beneath.
+    fn is_followed_by(&self, new: &Frames) -> bool {
+        let Some(old) = &self.frames else { return false };
+        let inner = old.iter().zip(new).take_while(|(a, b)| a == b).count();
+        let outer = old.iter().rev().zip(new.iter().rev()).take_while(|(a, b)| a == b).count();
+        let in_libc = old.iter().take_while(|it| it.0 == old[0].0).count();
+        inner >= in_libc + 2 && outer > 0 && inner + outer < old.len() && new.len() <= old.len() + 2
     }
 
     /// Whether `other` is more likely to be a loop than a wait in one of this loop's callbacks.
     fn yields_to(&self, other: &Self) -> bool {
-        let is_shallower = other.sp > self.sp;
+        // A callback is deeper than its loop, so an anchored wait at the same depth is in none.
+        let is_shallower =
+            other.sp > self.sp || other.sp == self.sp && other.rank == Rank::Anchored;
         let is_abandoned = other.first_visit - self.last_visit >= CREDIBLE_AGE;
         match other.rank {
+            Rank::Anchored if self.rank < Rank::Anchored && !self.is_old() => true,
             rank if self.is_credible() => rank >= self.rank && is_shallower,
             Rank::Anchored if is_abandoned => true,
-            rank => (rank, other.sp) > (self.rank, self.sp),
+            rank => rank > self.rank || rank == self.rank && is_shallower,
         }
     }
 }
 
 impl Loops {
-    pub(super) fn judge(&mut self, wait: &Wait, now: Instant, links: Links<'_>) -> Verdict {
+    /// `frames` takes the thread's stack, which is seldom needed.
+    pub(super) fn judge(
+        &mut self,
+        wait: &Wait,
+        now: Instant,
+        links: Links<'_>,
+        frames: impl FnOnce() -> Frames,
+    ) -> Verdict {
         let verdict = match self.known.iter().position(|it| it.owns(wait)) {
             Some(index) => self.revisit(index, wait, now, links),
-            None => self.consider(Loop::new(wait, now, links), links),
+            None => self.consider(wait, now, links, frames),
         };
-        if verdict != Verdict::Foreign && !self.sites.contains(&wait.site) {
-            self.sites.truncate(BREAKPOINTS - 1);
-            self.sites.insert(0, wait.site);
+        if verdict != Verdict::Foreign {
+            self.challenger = None;
+            self.add_site(wait.site);
         }
         verdict
+    }
+
+    /// Takes the challenger for a loop, if it came before `time`. Says when it came.
+    pub(super) fn promote(&mut self, time: Instant, links: Links<'_>) -> Option<Instant> {
+        let (new, site) = self.challenger.take_if(|(it, _)| it.first_visit <= time)?;
+        let since = (!new.is_closed(links)).then_some(new.first_visit)?;
+        self.add(new, links);
+        self.add_site(site);
+        Some(since)
+    }
+
+    fn add_site(&mut self, site: u64) {
+        if !self.sites.contains(&site) {
+            self.sites.truncate(BREAKPOINTS - 1);
+            self.sites.insert(0, site);
+        }
     }
 
     fn revisit(&mut self, index: usize, wait: &Wait, now: Instant, links: Links<'_>) -> Verdict {
@@ -137,27 +207,66 @@ impl Loops {
             let Loop { rank, descriptors, .. } = Loop::new(wait, now, links);
             (visited.rank, visited.descriptors) = (rank.max(visited.rank), descriptors);
         }
+        visited.visits = match visited.visits {
+            (count, sp, since) if sp == wait.sp || visited.rank == Rank::Anchored => {
+                (count.saturating_add(1), sp, since)
+            }
+            _ => (1, wait.sp, now),
+        };
         self.known.push(Loop { last_visit: now, sp: visited.sp.max(wait.sp), ..visited });
         if is_new { Verdict::NewLoop } else { Verdict::Turn }
     }
 
-    fn consider(&mut self, new: Loop, links: Links<'_>) -> Verdict {
-        if !self.known.iter().all(|it| it.yields_to(&new) || it.is_closed(links)) {
-            return Verdict::Foreign;
+    fn consider(
+        &mut self,
+        wait: &Wait,
+        now: Instant,
+        links: Links<'_>,
+        frames: impl FnOnce() -> Frames,
+    ) -> Verdict {
+        let new = Loop::new(wait, now, links);
+        let mut rivals: Vec<_> = self.known.iter().filter(|it| !it.is_closed(links)).collect();
+        let is_anchored = new.rank == Rank::Anchored;
+        if is_anchored && rivals.iter().any(|it| it.may_be_of_launch() && it.frames.is_some()) {
+            let frames = frames();
+            rivals.retain(|it| !(it.may_be_of_launch() && it.is_followed_by(&frames)));
         }
+        // A lesser one that it was in only once was most likely a wait of the launch.
+        let is_lesser = |it: &Loop| it.rank < new.rank && it.visits.0 < CREDIBLE_VISITS.0;
+        if rivals.iter().all(|it| it.yields_to(&new) && (!it.is_credible() || is_lesser(it))) {
+            self.add(new, links);
+            return Verdict::NewLoop;
+        }
+        let is_brief = |it: &Loop| is_anchored && it.may_be_of_launch() && it.frames.is_none();
+        let is_known = self.challenger.as_ref().is_some_and(|(it, _)| it.owns(wait));
+        if !is_known && rivals.iter().all(|it| it.yields_to(&new) || is_brief(it)) {
+            self.challenger = Some((new, wait.site));
+        }
+        Verdict::Foreign
+    }
+
+    fn add(&mut self, new: Loop, links: Links<'_>) {
         // Those that may well be loops stay. To forget one would make a stall of all its sleep.
-        self.known
-            .retain(|it| (it.rank == Rank::Anchored || it.is_credible()) && !it.is_closed(links));
+        self.known.retain(|it| {
+            (it.rank == Rank::Anchored || it.is_old() || it.rank >= new.rank && it.is_credible())
+                && !it.is_closed(links)
+        });
         if self.known.len() == MOST_LOOPS {
             self.known.remove(0);
         }
         self.known.push(new);
-        Verdict::NewLoop
     }
 
     /// Notes that the thread has stayed in the wait that was judged last.
     pub(super) fn add_sleep(&mut self, time: Duration) {
         self.known.last_mut().into_iter().for_each(|it| it.slept += time);
+    }
+
+    /// Notes the stack with which the thread sleeps in that wait, if it is wanted.
+    pub(super) fn add_frames(&mut self, frames: impl FnOnce() -> Frames) {
+        if let Some(last) = self.known.last_mut().filter(|it| it.may_be_of_launch()) {
+            last.frames.get_or_insert_with(frames);
+        }
     }
 
     /// Where the loops' waits enter the kernel.
@@ -171,7 +280,7 @@ impl Loops {
 
     /// Whether there is more to go by than a brief wait on a single descriptor.
     pub(super) fn is_plausible(&self) -> bool {
-        self.known.iter().any(|it| it.rank > Rank::Single || it.is_old())
+        self.known.iter().any(|it| it.rank > Rank::Single || it.is_credible())
     }
 
     pub(super) fn is_credible(&self) -> bool {
@@ -206,7 +315,8 @@ mod tests {
         let (mut loops, mut now) = (Loops::default(), Instant::now());
         let judge = |&(depth, set): &(u64, &[i32])| {
             let wait = Wait { descriptors: set.into(), is_epoll: false, sp: 99 - depth, site: 1 };
-            let (verdict, length) = (loops.judge(&wait, now, &links), Duration::from_millis(150));
+            let (verdict, length) =
+                (loops.judge(&wait, now, &links, Frames::new), Duration::from_millis(150));
             now += length;
             if verdict != Foreign {
                 loops.add_sleep(length);
@@ -231,6 +341,43 @@ mod tests {
     fn a_wait_during_the_launch_gives_way_to_a_deeper_loop() {
         let waits = [(1, &[SOCKET][..]), (5, &[EVENTFD]), (1, &[SOCKET])];
         assert_eq!(verdicts(&waits), [NewLoop, NewLoop, Foreign]);
+    }
+
+    #[test]
+    fn a_loop_on_one_descriptor_is_believed_once_it_has_turned() {
+        let mut waits = vec![(2, &[SOCKET][..]); 4];
+        waits.extend([(4, &[PIPE, 7][..]), (2, &[SOCKET]), (1, &[PIPE]), (2, &[SOCKET])]);
+        assert_eq!(verdicts(&waits)[4..], [Foreign, Turn, Foreign, Turn]);
+    }
+
+    #[test]
+    fn a_shallower_wait_is_a_loop_only_if_the_thread_stays_away() {
+        let links = |_| Some("anon_inode:[eventfd]".to_owned());
+        let wait = |it, sp| Wait { descriptors: vec![it], is_epoll: false, sp, site: 1 };
+        let (mut loops, now) = (Loops::default(), Instant::now());
+        let judge =
+            |loops: &mut Loops, it, sp| loops.judge(&wait(it, sp), now, &links, Frames::new);
+        judge(&mut loops, EVENTFD, 1);
+        loops.add_sleep(CREDIBLE_SLEEP);
+        assert_eq!(judge(&mut loops, OTHER_EVENTFD, 2), Foreign);
+        assert_eq!(judge(&mut loops, EVENTFD, 1), Turn);
+        assert_eq!(loops.promote(now, &links), None);
+        assert_eq!(judge(&mut loops, OTHER_EVENTFD, 2), Foreign);
+        assert_eq!(loops.promote(now, &links), Some(now));
+        assert_eq!(judge(&mut loops, OTHER_EVENTFD, 2), Turn);
+    }
+
+    #[test]
+    fn a_private_loop_that_has_returned_is_told_from_one_in_a_callback() {
+        let (poll, iterate, dispatch, run, start) = ((0, 1), (1, 1), (1, 2), (1, 3), (0, 2));
+        let (first, second, callback) = ((2, 1), (2, 2), (2, 3));
+        let wait = Wait { descriptors: Vec::new(), is_epoll: false, sp: 1, site: 1 };
+        let frames = Some(vec![poll, iterate, run, first, start]);
+        let old = Loop { frames, ..Loop::new(&wait, Instant::now(), &|_| None) };
+        assert!(old.is_followed_by(&vec![poll, iterate, run, callback, second, start]));
+        assert!(
+            !old.is_followed_by(&vec![poll, iterate, run, callback, dispatch, run, first, start])
+        );
     }
 
     #[test]

@@ -16,6 +16,18 @@ pub(super) fn link(pid: u32, descriptor: i32) -> Option<String> {
     Some(fs::read_link(format!("/proc/{pid}/fd/{descriptor}")).ok()?.to_string_lossy().into())
 }
 
+/// Whether it has hidden its memory and descriptors, with `PR_SET_DUMPABLE` or by changing its user.
+pub(super) fn is_hidden(pid: u32) -> bool {
+    let error = fs::read_link(format!("/proc/{pid}/exe")).err();
+    error.is_some_and(|it| it.kind() == std::io::ErrorKind::PermissionDenied)
+}
+
+/// The children of a process's main thread.
+pub(super) fn children(pid: u32) -> Vec<u32> {
+    let list = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
+    list.split_ascii_whitespace().filter_map(|it| it.parse().ok()).collect()
+}
+
 /// A process's `status` file.
 pub(super) struct Status(String);
 
@@ -31,12 +43,17 @@ impl Status {
 
     /// Whether the kernel would have dropped this signal, had the process not been traced.
     pub(super) fn ignores(&self, signal: i32) -> bool {
-        let has = |set| {
-            let set = self.field(set).and_then(|it| u64::from_str_radix(it, 16).ok());
-            set.is_some_and(|set| set >> (signal - 1) & 1 == 1)
-        };
         let by_default = [libc::SIGCHLD, libc::SIGCONT, libc::SIGURG, libc::SIGWINCH];
-        has("SigIgn") || by_default.contains(&signal) && !has("SigCgt")
+        self.has("SigIgn", signal) || by_default.contains(&signal) && !self.catches(signal)
+    }
+
+    pub(super) fn catches(&self, signal: i32) -> bool {
+        self.has("SigCgt", signal)
+    }
+
+    fn has(&self, set: &str, signal: i32) -> bool {
+        let set = self.field(set).and_then(|it| u64::from_str_radix(it, 16).ok());
+        set.is_some_and(|set| set >> (signal - 1) & 1 == 1)
     }
 
     /// Whether it has a seccomp filter that the watcher lacks, which may kill it for any new call.

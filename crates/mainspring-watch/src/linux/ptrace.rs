@@ -3,8 +3,10 @@
 #![allow(unsafe_code)]
 
 use std::ffi::CString;
+use std::fs::File;
 use std::io;
 use std::mem::{offset_of, zeroed};
+use std::os::fd::AsRawFd;
 use std::time::Duration;
 
 pub(super) use libc::user_regs_struct as Registers;
@@ -150,14 +152,11 @@ impl Tracee {
         Some(u64::from_ne_bytes(self.read(address, 8).try_into().ok()?))
     }
 
-    /// Writes to the unused part of its stack, and returns the address.
-    pub(super) fn write_below(self, sp: u64, words: &[u64]) -> io::Result<u64> {
-        const RED_ZONE: u64 = 128;
-        let start = sp.wrapping_sub(RED_ZONE + size_of_val(words) as u64) & !15;
-        for (index, &word) in (0..).zip(words) {
-            self.request(libc::PTRACE_POKEDATA as _, start.wrapping_add(8 * index), word)?;
-        }
-        Ok(start)
+    /// Writes to its memory, even where it cannot itself.
+    pub(super) fn write(self, address: u64, words: &[u64]) -> io::Result<()> {
+        (0..).zip(words).try_for_each(|(index, &word)| {
+            self.request(libc::PTRACE_POKEDATA as _, address.wrapping_add(8 * index), word)
+        })
     }
 
     pub(super) fn send(self, signal: i32) {
@@ -236,6 +235,14 @@ pub(super) fn ask_for_low_latency() {
             attributes.sched_runtime = 100_000;
             libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0);
         }
+    }
+}
+
+/// Opens standard error on `/dev/null`, so that its reader does not wait for this process.
+pub(super) fn release_standard_error() {
+    if let Ok(nothing) = File::create("/dev/null") {
+        // SAFETY: the call takes no pointer, and the descriptor stays open.
+        unsafe { libc::dup2(nothing.as_raw_fd(), libc::STDERR_FILENO) };
     }
 }
 

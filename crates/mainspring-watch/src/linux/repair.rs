@@ -1,28 +1,35 @@
-//! Undoing what a stop does to a blocked call.
+//! Undoing what a stop does to a call.
 //!
 //! The kernel drops an ignored signal at once, unless its thread is traced. Then the signal wakes
 //! the thread, as the watcher's own interruption does. Most calls start again by themselves. But
-//! `epoll_wait` and a few others fail with `EINTR`, and a write returns what it has done so far.
-//! Those are started again here, for the rest of their time or of their bytes.
+//! `epoll_wait` and a few others fail with `EINTR`, and a transfer returns what it has done so far.
+//!
+//! A wait is started again as it was, so that it needs no watcher to be safe, and is ended when
+//! its first time-out is due. A transfer goes on with other calls for the rest of its bytes.
 
 use std::io;
 use std::ops::RangeInclusive;
-use std::time::{Duration, Instant};
+use std::time::Instant;
+
+use mainspring_sample::Syscall;
 
 use super::calls::{self, INSTRUCTION, failure};
 use super::ptrace::{Registers, Tracee};
+use super::remainder::{self, Timeout};
 
 /// From `ERESTARTNOHAND` to `ERESTARTSYS`: the call starts again, unless a handler forbids it.
 pub(super) const RESTART: RangeInclusive<u64> = failure(514)..=failure(512);
 /// `ERESTART_RESTARTBLOCK`: the call goes on as `restart_syscall`.
 pub(super) const RESTART_BLOCK: u64 = failure(516);
-const INTERRUPTED: u64 = failure(libc::EINTR);
+pub(super) const INTERRUPTED: u64 = failure(libc::EINTR);
 
 #[derive(Default)]
 pub(super) struct Repair {
     step: Step,
-    /// When the call first began. Its time-out counts from then, however often it is interrupted.
-    began: Option<Instant>,
+    /// With the time from which it counts, however often the call is interrupted.
+    timeout: Option<(Timeout, Instant)>,
+    /// Whether the call has been interrupted because its time is up.
+    is_ending: bool,
 }
 
 /// Each holds the registers as the interruption left them.
@@ -32,7 +39,6 @@ enum Step {
     None,
     /// The call is about to start again.
     Entering(Registers),
-    /// It has, with other arguments.
     Running(Registers),
 }
 
@@ -42,106 +48,116 @@ impl Repair {
         !matches!(self.step, Step::None)
     }
 
+    /// Whether the call would return late, or with a wrong count, if the watcher left now.
+    pub(super) fn needs_watcher(&self) -> bool {
+        let (Step::Entering(first) | Step::Running(first)) = self.step else { return false };
+        first.rax != INTERRUPTED || self.timeout.is_some()
+    }
+
     /// Whether the call that the thread is leaving may have been cut short.
-    pub(super) fn is_needed(registers: &Registers) -> bool {
+    pub(super) fn may_be_needed(registers: &Registers) -> bool {
         // `syscall` leaves its return address in rcx. Elsewhere, the kernel is restarting the call.
         let call = calls::in_progress(registers).filter(|_| registers.rip == registers.rcx);
         call.is_some_and(|call| match call.number {
             // The descriptor is gone, or the result belongs to the call that a handler interrupted.
             libc::SYS_close | libc::SYS_rt_sigreturn => false,
-            libc::SYS_write | libc::SYS_sendto if (1..call.args[2]).contains(&registers.rax) => {
-                true
-            }
-            _ => registers.rax == INTERRUPTED,
+            _ if registers.rax == INTERRUPTED => true,
+            number => registers.rax.cast_signed() > 0 && remainder::is_transfer(number),
         })
     }
 
-    /// Has the call start again. It has been blocked since `began`, or a little longer.
+    /// Has the call go on, if it was cut short. It has been blocked since `began`, or a little
+    /// longer.
     pub(super) fn begin(
         &mut self,
         tracee: Tracee,
         registers: &Registers,
         began: Instant,
     ) -> io::Result<()> {
-        self.began.get_or_insert(began);
-        self.step = Step::Entering(*registers);
-        let (rip, rax) = (registers.rip - INSTRUCTION, registers.orig_rax);
-        tracee.set_registers(&Registers { rip, rax, orig_rax: u64::MAX, ..*registers })
+        let Some(call) = calls::in_progress(registers).filter(|_| is_cut(tracee, registers)) else {
+            return Ok(());
+        };
+        self.timeout = remainder::timeout(tracee, call).map(|it| (it, began));
+        self.restart(tracee, registers)
     }
 
     /// Call it first at each system call's stop. It changes `registers` along with the thread's.
     pub(super) fn advance(&mut self, tracee: Tracee, registers: &mut Registers) -> io::Result<()> {
-        match std::mem::take(&mut self.step) {
-            Step::None => return Ok(()),
+        match self.step {
+            Step::None => Ok(()),
             Step::Entering(first) => {
-                self.shorten(tracee, registers, &first)?;
                 self.step = Step::Running(first);
+                let Some(rest) = rest_of(tracee, &first) else { return Ok(()) };
+                calls::replace(registers, rest);
+                tracee.set_registers(registers)
             }
             Step::Running(first) => {
-                let rax = match first.rax {
-                    INTERRUPTED => registers.rax,
-                    done => done + registers.rax.cast_signed().max(0).cast_unsigned(),
-                };
-                let is_cut = registers.rax.cast_signed() > 0
-                    || registers.rax == INTERRUPTED
-                    || RESTART.contains(&registers.rax);
+                let (result, now) = (registers.rax, Instant::now());
+                let moved = result.cast_signed().max(0).cast_unsigned();
+                let rax = if first.rax == INTERRUPTED { result } else { first.rax + moved };
                 *registers = Registers { rax, ..first };
-                // Another thread may take the signal that did it, and then no stop follows.
-                if is_cut && Self::is_needed(registers) {
-                    return self.begin(tracee, registers, Instant::now());
+                if moved > 0 {
+                    self.timeout.iter_mut().for_each(|(_, since)| *since = now);
                 }
-                self.began = None;
+                let is_due = self.deadline().is_some_and(|it| it <= now);
+                // Another thread may take the signal that did it, and then no stop follows.
+                let was_woken = moved > 0 || result == INTERRUPTED || RESTART.contains(&result);
+                if was_woken && !is_due && is_cut(tracee, registers) {
+                    return self.restart(tracee, registers);
+                }
+                if let Some((timeout, _)) = std::mem::take(self).timeout
+                    && rax == INTERRUPTED
+                {
+                    registers.rax = timeout.result;
+                }
+                tracee.set_registers(registers)
             }
         }
-        tracee.set_registers(registers)
     }
 
-    /// Whether a write is being finished. Its caller would get a wrong count without the watcher.
-    pub(super) fn is_write(&self) -> bool {
-        matches!(self.step, Step::Entering(it) | Step::Running(it) if it.rax != INTERRUPTED)
+    /// When to call [`Self::end_if_due`].
+    pub(super) fn next_look(&self) -> Option<Instant> {
+        self.deadline().filter(|_| matches!(self.step, Step::Running(_)) && !self.is_ending)
     }
 
-    /// Leaves a wait to start again by itself, with its whole time-out.
-    pub(super) fn abandon(&mut self, tracee: Tracee) -> io::Result<()> {
-        let (Step::Entering(first) | Step::Running(first)) = std::mem::take(&mut self.step) else {
-            return Ok(());
-        };
-        let Registers { rax, rip, .. } = tracee.registers()?;
-        tracee.set_registers(&Registers { rax, rip, ..first })
+    pub(super) fn end_if_due(&mut self, tracee: Tracee, now: Instant) -> io::Result<()> {
+        if self.next_look().is_some_and(|it| it <= now) {
+            self.is_ending = true;
+            tracee.interrupt()?;
+        }
+        Ok(())
     }
 
     /// Call it when an interruption is the program's to see.
     pub(super) fn cancel(&mut self, tracee: Tracee) -> io::Result<()> {
-        match std::mem::take(self).step {
-            Step::Entering(first) => tracee.set_registers(&first),
-            _ => Ok(()),
+        let registers = match std::mem::take(self).step {
+            Step::Entering(first) => first,
+            _ => tracee.registers()?,
+        };
+        match Self::may_be_needed(&registers) {
+            // With no call in progress, a later stop finds nothing to repair.
+            true => tracee.set_registers(&Registers { orig_rax: u64::MAX, ..registers }),
+            false => Ok(()),
         }
     }
 
-    fn shorten(&self, tracee: Tracee, next: &mut Registers, first: &Registers) -> io::Result<()> {
-        let waited = self.began.map_or(Duration::ZERO, |it| it.elapsed());
-        match first.orig_rax.cast_signed() {
-            _ if first.rax != INTERRUPTED => {
-                (next.rsi, next.rdx) = (first.rsi + first.rax, first.rdx - first.rax);
-            }
-            libc::SYS_epoll_wait | libc::SYS_epoll_pwait if first.r10 as i32 > 0 => {
-                next.r10 = u64::from(first.r10 as u32).saturating_sub(waited.as_millis() as u64);
-            }
-            libc::SYS_epoll_pwait2 => next.r10 = rest_of(tracee, first.r10, first.rsp, waited)?,
-            libc::SYS_rt_sigtimedwait => next.rdx = rest_of(tracee, first.rdx, first.rsp, waited)?,
-            _ => {}
-        }
-        Ok(())
+    fn deadline(&self) -> Option<Instant> {
+        self.timeout.and_then(|(timeout, since)| since.checked_add(timeout.length))
+    }
+
+    fn restart(&mut self, tracee: Tracee, registers: &Registers) -> io::Result<()> {
+        (self.step, self.is_ending) = (Step::Entering(*registers), false);
+        let (rip, rax) = (registers.rip - INSTRUCTION, registers.orig_rax);
+        tracee.set_registers(&Registers { rip, rax, orig_rax: u64::MAX, ..*registers })
     }
 }
 
-/// The address of a `timespec` that is shorter than the one at `address`, if there is one.
-fn rest_of(tracee: Tracee, address: u64, sp: u64, waited: Duration) -> io::Result<u64> {
-    let Some((seconds, nanos)) = tracee.read_word(address).zip(tracee.read_word(address + 8))
-    else {
-        return Ok(address);
-    };
-    let whole = Duration::from_secs(seconds).saturating_add(Duration::from_nanos(nanos));
-    let rest = whole.saturating_sub(waited);
-    tracee.write_below(sp, &[rest.as_secs(), rest.subsec_nanos().into()])
+fn is_cut(tracee: Tracee, registers: &Registers) -> bool {
+    Repair::may_be_needed(registers)
+        && (registers.rax == INTERRUPTED || rest_of(tracee, registers).is_some())
+}
+
+fn rest_of(tracee: Tracee, registers: &Registers) -> Option<Syscall> {
+    let done = Some(registers.rax).filter(|it| it.cast_signed() > 0)?;
+    remainder::of_transfer(tracee, calls::in_progress(registers)?, done)
 }

@@ -13,18 +13,25 @@ use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use mainspring_sample::Sampler;
+use rustix::process::{Resource, Rlimit, WaitOptions, child_subreaper, getrlimit, setrlimit, wait};
 
 use super::procfs::Status;
-use super::ptrace::Tracee;
+use super::ptrace::{Tracee, release_standard_error};
 use super::watcher::Watcher;
 
-/// Rust ignores `SIGPIPE` before `main`, so what this process inherited is noted even earlier.
+/// Before `main`, Rust ignores `SIGPIPE` and opens the standard descriptors that are closed. So
+/// what this process inherited is noted even earlier.
 static INHERITED_IGNORED_SIGPIPE: AtomicBool = AtomicBool::new(false);
+static INHERITED_CLOSED: [AtomicBool; 3] = [const { AtomicBool::new(false) }; 3];
 
 #[used]
 #[unsafe(link_section = ".init_array")]
 static BEFORE_MAIN: extern "C" fn() = {
-    extern "C" fn note_sigpipe() {
+    extern "C" fn note_inherited() {
+        for (descriptor, is_closed) in (0..).zip(&INHERITED_CLOSED) {
+            // SAFETY: the call takes no pointer, and changes nothing.
+            is_closed.store(unsafe { libc::fcntl(descriptor, libc::F_GETFD) } < 0, Relaxed);
+        }
         // SAFETY: the call only writes to `action`, for which zeroes are valid.
         let handler = unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();
@@ -33,13 +40,13 @@ static BEFORE_MAIN: extern "C" fn() = {
         };
         INHERITED_IGNORED_SIGPIPE.store(handler == libc::SIG_IGN, Relaxed);
     }
-    note_sigpipe
+    note_inherited
 };
 
 /// Forks a process that traces this one, runs `watch` and exits. Call [`exec`] next.
 ///
-/// That process has a session of its own, so no signal that is meant for the program reaches it. It
-/// is no child of this one, unless this one adopts orphans. In it, every descriptor that the program
+/// That process has a session of its own, so no signal that is meant for the program reaches it. No
+/// `wait` in the program finds it. In it, every descriptor that the program
 /// will inherit is open on `/dev/null`, except standard error. Those with `FD_CLOEXEC` stay.
 ///
 /// # Errors
@@ -53,24 +60,35 @@ pub fn start_watcher(watch: impl FnOnce(Watcher)) -> io::Result<()> {
         return Err(io::Error::other("this process has other threads"));
     }
     let (mut to_watcher, mut to_program) = UnixStream::pair()?;
-    // SAFETY: the process has one thread, so a child may do all that its parent may.
-    match unsafe { libc::fork() } {
+    let adopts_orphans = program.0 == 1 || child_subreaper().is_ok_and(|it| it.is_some());
+    // A child that sends no signal at its end is hidden from a plain `wait`. An orphan is not, so
+    // this one stays as the watcher's parent if the program would adopt the watcher.
+    // SAFETY: the process has one thread, so a child may do all that its parent may. The C library
+    // has the wrong thread id in it, but it only forks, which mends that, and waits.
+    match unsafe { libc::syscall(libc::SYS_clone, 0_usize, 0_usize, 0_usize, 0_usize, 0_usize) } {
         -1 => return Err(io::Error::last_os_error()),
         0 => {
             drop(to_watcher);
+            Sampler::block_signals();
+            let is_released = release_inherited_descriptors().is_ok();
             // SAFETY: as above, and `setsid` takes no arguments.
-            if unsafe { libc::setsid() > 0 && libc::fork() == 0 } {
+            if is_released && unsafe { libc::setsid() > 0 && libc::fork() == 0 } {
                 let attached = attach(program, &mut to_program);
                 drop(to_program);
                 if attached.is_ok() {
                     _ = catch_unwind(AssertUnwindSafe(|| watch(Watcher::new(program))));
                 }
+            } else if adopts_orphans {
+                drop((to_program, watch));
+                release_standard_error();
+                _ = wait(WaitOptions::empty());
             }
             // SAFETY: it takes no pointer. The exit handlers are the parent's to run.
             unsafe { libc::_exit(0) }
         }
+        _ if adopts_orphans => {}
         // SAFETY: no status is asked for.
-        child => _ = unsafe { libc::waitpid(child, null_mut(), 0) },
+        child => _ = unsafe { libc::waitpid(child as _, null_mut(), libc::__WALL) },
     }
     drop(to_program);
     let watcher = receive(&mut to_watcher)?;
@@ -95,18 +113,23 @@ pub fn exec(command: &mut Command) -> io::Error {
             })
         };
     }
+    for (descriptor, _) in (0..).zip(&INHERITED_CLOSED).filter(|(_, it)| it.load(Relaxed)) {
+        // SAFETY: the call takes no pointer, and the descriptor stays open in this program.
+        unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
+    }
     command.exec()
 }
 
 fn attach(program: Tracee, to_program: &mut UnixStream) -> io::Result<()> {
-    Sampler::block_signals();
     // SAFETY: the calls are given no handler, and a string that ends in NUL.
     unsafe {
         // If it were ignored, no stop would send it.
         libc::signal(libc::SIGCHLD, libc::SIG_DFL);
         libc::prctl(libc::PR_SET_NAME, c"mainspring".as_ptr(), 0, 0, 0);
     }
-    release_inherited_descriptors()?;
+    // It keeps some files open for each process of a script.
+    let files = getrlimit(Resource::Nofile);
+    _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
     send(to_program, process::id().cast_signed())?;
     receive(to_program)?;
     let seized = program.seize();

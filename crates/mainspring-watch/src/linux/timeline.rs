@@ -64,6 +64,10 @@ impl Timeline {
         &self.launch.program
     }
 
+    pub(super) fn start(&self) -> Instant {
+        self.launch.time.start
+    }
+
     /// Whether no wait at all has been seen.
     pub(super) fn is_launching(&self) -> bool {
         self.launch.is_open
@@ -95,7 +99,8 @@ impl Timeline {
             is_hang: false,
         });
         current.proven_until = now;
-        if current.reading.is_none() && now - current.start >= (TICK * 2).min(self.threshold / 5) {
+        // A reading is slow, and most stretches end at once.
+        if current.reading.is_none() && now - current.start >= (TICK * 3).min(self.threshold / 4) {
             current.reading = self.meter.read();
         }
     }
@@ -126,6 +131,11 @@ impl Timeline {
         }
     }
 
+    /// Forgets the stretch in progress.
+    pub(super) fn discard(&mut self) {
+        self.current = None;
+    }
+
     /// The thread is in a wait that has not been taken for its loop's before.
     pub(super) fn begin_loop(&mut self, now: Instant) {
         if !self.has_told_launch {
@@ -135,6 +145,14 @@ impl Timeline {
             self.end_stretch(false);
         }
         (self.current, self.last_turn) = (None, now);
+    }
+
+    /// The stretch in progress has been in a loop since `since`, so it is no stall.
+    pub(super) fn begin_loop_late(&mut self, since: Instant, now: Instant) {
+        self.begin_loop(now);
+        if !self.has_told_launch {
+            self.launch.time.end = since;
+        }
     }
 
     /// Tells the launch and the stalls so far, if the loop is beyond doubt or they have waited long.

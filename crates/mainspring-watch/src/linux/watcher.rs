@@ -12,35 +12,50 @@ use mainspring_sample::{TICK, ThreadState};
 use super::process::Process;
 use super::procfs::{self, Status};
 use super::ptrace::{self, Stop, Tracee};
-use super::{calls, inject};
+use super::{calls, inject, timer};
 use crate::{Event, Stretch};
 
 /// When to say that no loop has been found.
 const PATIENCE: Duration = Duration::from_secs(5);
 /// How long to wait for the stop at which a timer can be deleted.
 const TIME_TO_LEAVE: Duration = Duration::from_millis(200);
+/// How often to look for what cannot be watched.
+const CHECK: Duration = Duration::from_millis(500);
 /// The code segment of a 64-bit program.
 const CODE_SEGMENT: u64 = 0x33;
 
 /// Traces a program, and the programs that it starts if it is a wrapper.
 ///
 /// The program's parent does not learn of its end until this is dropped. So whatever is written
-/// before that is there when the command returns.
+/// before that is there when the command returns, unless there was an [`Event::Outlived`].
 pub struct Watcher {
     root: Tracee,
     threshold: Duration,
     processes: BTreeMap<u32, Process>,
     has_started: bool,
-    /// Whether the root is stopped for good, and only waits to be let go.
-    is_root_held: bool,
+    root_state: Root,
     /// The root's whole time, if it had no loop.
     unexplained: Option<Stretch>,
     has_found_loop: bool,
+    /// When a program with a loop last ended.
+    loop_end: Option<Instant>,
     has_told_no_loop: bool,
+    /// The children of idle programs at the last check. None once one of them has been told of.
+    children: Option<Vec<u32>>,
     /// Whether it is only letting go of the processes, and tells nothing more.
     is_ending: bool,
     told: BTreeSet<String>,
     events: Vec<Event>,
+}
+
+/// The command's own process.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Root {
+    Running,
+    /// It is stopped for good, and only waits to be let go.
+    Held,
+    /// It was let go at this time.
+    Gone(Instant),
 }
 
 impl Watcher {
@@ -50,10 +65,12 @@ impl Watcher {
             threshold: Duration::ZERO,
             processes: BTreeMap::new(),
             has_started: false,
-            is_root_held: false,
+            root_state: Root::Running,
             unexplained: None,
             has_found_loop: false,
+            loop_end: None,
             has_told_no_loop: false,
+            children: Some(Vec::new()),
             is_ending: false,
             told: BTreeSet::new(),
             events: Vec::new(),
@@ -68,8 +85,10 @@ impl Watcher {
         ptrace::ask_for_low_latency();
         self.threshold = threshold;
         let start = Instant::now();
-        while !self.is_root_held {
+        let (mut next_check, mut is_signalled) = (start, false);
+        while self.goes_on() {
             if let Some(signal) = self.step() {
+                is_signalled = true;
                 let cause =
                     format!("The watcher got signal {signal}, and the rest is not watched.");
                 self.events.push(Event::Missing(cause));
@@ -78,15 +97,22 @@ impl Watcher {
             if start.elapsed() >= PATIENCE {
                 self.tell_no_loop("has been found so far");
             }
+            if Instant::now() >= next_check {
+                next_check = Instant::now() + CHECK;
+                self.tell_of_children();
+                let all: Vec<_> = self.processes.keys().copied().collect();
+                all.into_iter().for_each(|pid| self.leave_if_hidden(pid));
+            }
             self.tell_events(tell);
         }
         for process in self.processes.values_mut().filter(|it| !it.is_leaving) {
             process.finish();
             self.events.append(&mut process.timeline.events);
             self.has_found_loop |= process.timeline.has_told_launch();
-            if self.is_root_held && !self.has_found_loop {
+            if !is_signalled && (self.loop_end.is_none() || process.has_loop()) {
                 let name = process.timeline.program();
                 let cause = format!("{name} outlives the command, and is not watched further.");
+                self.has_told_no_loop = true;
                 self.events.push(Event::Missing(cause));
             }
         }
@@ -99,13 +125,37 @@ impl Watcher {
         self.has_started
     }
 
+    /// Whether there is more to watch. A wrapper may end before the program that it has started.
+    fn goes_on(&mut self) -> bool {
+        if self.root_state == Root::Running {
+            return true;
+        }
+        // What was started before a program that has ended was only its helper.
+        let is_next = |it: &Process| self.loop_end.is_none_or(|end| it.timeline.start() > end);
+        let is_wanted = |it: &Process| match self.root_state {
+            Root::Gone(since) => it.has_loop() || is_next(it) && since.elapsed() < PATIENCE,
+            _ => is_next(it),
+        };
+        // The reader of a pipe waits for all its writers, so the watcher must not be the last.
+        let pipe = procfs::link(std::process::id(), 2).filter(|it| !it.starts_with('/'));
+        let has_pipe =
+            |pid| pipe.is_none() || [1, 2].iter().any(|&it| procfs::link(pid, it) == pipe);
+        let mut processes = self.processes.iter();
+        let goes_on = processes.any(|(&pid, it)| !it.is_leaving && is_wanted(it) && has_pipe(pid));
+        if goes_on && self.root_state == Root::Held {
+            self.events.push(Event::Outlived);
+            self.release_root();
+        }
+        goes_on
+    }
+
     /// Waits for a stop or the next tick. Returns a signal that asks the watcher to end.
     fn step(&mut self) -> Option<i32> {
         let next = self.processes.values().map(Process::next_look).min();
         let signal = ptrace::next_signal(next.map_or(TICK, |it| it - Instant::now()));
         while let Some((tracee, stop)) = signal.and_then(|_| self.next_stop()) {
             self.serve(tracee, stop);
-            if self.is_root_held && !self.is_ending {
+            if self.root_state == Root::Held && !self.is_ending {
                 break;
             }
         }
@@ -125,7 +175,7 @@ impl Watcher {
     }
 
     fn next_stop(&self) -> Option<(Tracee, Stop)> {
-        if !self.is_root_held {
+        if self.root_state != Root::Held {
             return ptrace::next_stop();
         }
         // The root's stop would be found again and again.
@@ -144,7 +194,7 @@ impl Watcher {
             _ = tracee.set_breakpoints(&[]);
             // Detaching drops the signal. The watcher's own come from a timer or a breakpoint.
             if let Stop::Signal(signal) = stop
-                && ![inject::SIGNAL, libc::SIGTRAP].contains(&signal)
+                && ![timer::SIGNAL, libc::SIGTRAP].contains(&signal)
             {
                 tracee.send(signal);
             }
@@ -154,10 +204,19 @@ impl Watcher {
     }
 
     fn on_stop(&mut self, tracee: Tracee, stop: Stop) -> io::Result<()> {
-        let is_root = tracee.0 == self.root.0;
+        let is_root = self.is_root(tracee);
         match (stop, self.processes.get_mut(&tracee.0)) {
             (Stop::Exit | Stop::Dead, _) => {
-                self.forget(tracee);
+                self.leave_if_hidden(tracee.0);
+                // A child that was forked just now may not have come to its first stop.
+                let mut children = procfs::children(tracee.0);
+                children.retain(|it| !self.processes.contains_key(it));
+                for child in children.into_iter().map(Tracee) {
+                    self.serve(child, child.wait());
+                }
+                if self.forget(tracee) {
+                    self.loop_end = Some(Instant::now());
+                }
                 self.let_go(tracee);
                 Ok(())
             }
@@ -165,7 +224,9 @@ impl Watcher {
                 let (parent, is_leaving) =
                     process.map_or((None, false), |it| (it.parent, it.is_leaving));
                 self.forget(tracee);
-                self.has_started = true;
+                if !std::mem::replace(&mut self.has_started, true) {
+                    self.events.push(Event::Started);
+                }
                 self.follow(tracee, parent, stop, !is_leaving)
             }
             (_, Some(process)) => {
@@ -211,30 +272,44 @@ impl Watcher {
             Err(cause) => {
                 let name = procfs::name(tracee.0);
                 self.events.push(Event::Missing(format!("{name} runs unwatched, since {cause}.")));
-                self.has_told_no_loop |= tracee.0 == self.root.0;
+                self.has_told_no_loop |= self.is_root(tracee);
                 self.let_go(tracee);
             }
         }
         Ok(())
     }
 
-    fn forget(&mut self, tracee: Tracee) {
-        let Some(mut process) = self.processes.remove(&tracee.0) else { return };
+    /// Says whether it was a program with a loop.
+    fn forget(&mut self, tracee: Tracee) -> bool {
+        let Some(mut process) = self.processes.remove(&tracee.0) else { return false };
         if !process.is_leaving {
             process.finish();
             self.events.append(&mut process.timeline.events);
             self.has_found_loop |= process.timeline.has_told_launch();
-            if tracee.0 == self.root.0 && !self.has_found_loop {
+            if self.is_root(tracee) && !self.has_found_loop {
                 self.unexplained = Some(process.timeline.whole());
             }
         }
+        !process.is_leaving && process.timeline.has_told_launch()
+    }
+
+    /// After its end, another process may get its id.
+    fn is_root(&self, tracee: Tracee) -> bool {
+        tracee.0 == self.root.0 && !matches!(self.root_state, Root::Gone(_))
     }
 
     fn let_go(&mut self, tracee: Tracee) {
-        if tracee.0 == self.root.0 && !self.is_ending {
-            self.is_root_held = true;
+        if self.is_root(tracee) && !self.is_ending {
+            self.root_state = Root::Held;
         } else if tracee.detach(0).is_err() {
             tracee.reap();
+        }
+    }
+
+    fn release_root(&mut self) {
+        if self.root_state == Root::Held {
+            self.root_state = Root::Gone(Instant::now());
+            self.let_go(self.root);
         }
     }
 
@@ -250,6 +325,45 @@ impl Watcher {
         }
     }
 
+    fn leave_if_hidden(&mut self, pid: u32) {
+        let process = self.processes.get_mut(&pid).filter(|it| !it.is_leaving);
+        let Some(process) = process.filter(|_| procfs::is_hidden(pid)) else { return };
+        // Its waits could not be told apart, so the stretch in progress proves nothing.
+        process.timeline.discard();
+        process.finish();
+        process.is_leaving = true;
+        self.events.append(&mut process.timeline.events);
+        let name = process.timeline.program();
+        let cause = "it has made itself undumpable, which hides its memory";
+        self.events.push(Event::Missing(format!("{name} is not watched further, since {cause}.")));
+        self.has_told_no_loop = true;
+    }
+
+    /// A launcher may have a loop, as npm does, and is then taken for the program.
+    fn tell_of_children(&mut self) {
+        let Some(earlier) = self.children.take() else { return };
+        let mut all = Vec::new();
+        for (&pid, process) in
+            self.processes.iter().filter(|(_, it)| it.is_program() && it.is_idle())
+        {
+            let mut children = procfs::children(pid);
+            // One that has ended has no output.
+            children.retain(|&it| procfs::link(it, 1).is_some());
+            if let Some(&(mut child)) = children.iter().find(|it| earlier.contains(it)) {
+                while let [only] = procfs::children(child)[..] {
+                    child = only;
+                }
+                let (parent, child) = (process.timeline.program(), procfs::name(child));
+                self.events.push(Event::Missing(format!(
+                    "{child} is not watched, since it was started by {parent}, which has a loop of its own."
+                )));
+                return;
+            }
+            all.extend(children);
+        }
+        self.children = Some(all);
+    }
+
     fn tell_no_loop(&mut self, when: &str) {
         self.has_found_loop |= self.processes.values().any(Process::has_loop);
         if self.has_found_loop || std::mem::replace(&mut self.has_told_no_loop, true) {
@@ -260,12 +374,12 @@ impl Watcher {
             ThreadState::Runnable => None,
         });
         let instead = match call {
-            Some(libc::SYS_futex) => "waits in a futex, not",
-            Some(libc::SYS_io_uring_enter) => "waits in io_uring, not",
-            _ => "was not seen to wait",
+            Some(libc::SYS_futex) => "waits in a futex, not in",
+            Some(libc::SYS_io_uring_enter) => "waits in io_uring, not in",
+            _ => "was not seen to keep returning to",
         };
         self.events.push(Event::Missing(format!(
-            "No loop {when}, so no stall can be seen: the main thread {instead} in poll, select or epoll."
+            "No loop {when}, so no stall can be seen: the main thread {instead} poll, select or epoll. Other threads, and what they start, are not watched."
         )));
     }
 
@@ -282,20 +396,25 @@ impl Watcher {
         }
     }
 
-    /// Detaches from each process at its next stop. None is left with a breakpoint, however long
-    /// that takes.
+    /// Detaches from each process that comes to a stop soon.
     fn leave(&mut self) {
-        self.is_ending = true;
         self.processes.values_mut().for_each(|it| it.is_leaving = true);
-        let deadline = Instant::now() + TIME_TO_LEAVE;
-        while self.processes.values().any(|it| it.needs_watcher() || Instant::now() < deadline) {
+        if !std::mem::replace(&mut self.is_ending, true) {
+            let deadline = Instant::now() + TIME_TO_LEAVE;
+            self.serve_while(|_| Instant::now() < deadline);
+        }
+    }
+
+    fn serve_while(&mut self, is_wanted: impl Fn(&Process) -> bool) {
+        while self.processes.values().any(&is_wanted) {
             // A stop's signal may have been taken already.
             while let Some((tracee, stop)) = self.next_stop() {
                 self.serve(tracee, stop);
             }
-            self.step();
+            if !self.processes.is_empty() {
+                self.step();
+            }
         }
-        self.processes.clear();
     }
 }
 
@@ -327,9 +446,10 @@ fn restore_privileges(tracee: Tracee) -> io::Result<bool> {
 impl Drop for Watcher {
     fn drop(&mut self) {
         self.leave();
-        if self.is_root_held {
-            self.let_go(self.root);
-        }
+        self.release_root();
+        // None is left with a breakpoint or in the middle of a repair, however long that takes.
+        ptrace::release_standard_error();
+        self.serve_while(Process::needs_watcher);
     }
 }
 

@@ -15,8 +15,9 @@ use crate::words;
 const SHOWN: usize = 20;
 const MOST_CAUSES: usize = 10_000;
 /// This much of a stall is shared among its greater causes, since it is mostly error of measurement.
-const NOISE: Duration = Duration::from_millis(10);
 const NOISE_SHARE: f64 = 0.05;
+const LEAST_NOISE: Duration = Duration::from_millis(10);
+const MOST_NOISE: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
 pub struct Summary(BTreeMap<(u32, String), Program>);
@@ -141,7 +142,8 @@ fn parts(Stretch { time, observations, .. }: &Stretch) -> Vec<(String, Duration)
     let mut parts: Vec<_> = parts.into_iter().collect();
     parts.sort_by_key(|&(_, time)| Reverse(time));
     let mut explained: Duration = parts.iter().map(|it| it.1).sum();
-    let enough = explained.saturating_sub(NOISE.max(length.mul_f64(NOISE_SHARE)));
+    let enough =
+        explained.saturating_sub(length.mul_f64(NOISE_SHARE).clamp(LEAST_NOISE, MOST_NOISE));
     while let [_, .., (_, least)] = parts[..]
         && explained - least >= enough
     {

@@ -38,6 +38,12 @@ static void *send_slowly(void *unused) {
     return unused;
 }
 
+static void *close_later(void *descriptor) {
+    usleep(50000);
+    close(*(int *)descriptor);
+    return NULL;
+}
+
 static void *signal_often(void *main_thread) {
     while (!usleep(2000)) pthread_kill(*(pthread_t *)main_thread, SIGWINCH);
     return NULL;
@@ -90,6 +96,13 @@ int main(void) {
     struct timeval timeout = {0, TIMEOUT_MS * 1000};
     setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
     CHECK(recv(ends[0], received, 1, 0) == -1 && errno == EAGAIN);
+
+    // A write ends when its reader leaves.
+    signal(SIGPIPE, SIG_IGN);
+    CHECK(pipe(ends) == 0);
+    pthread_t closer = start(close_later, &ends[0]);
+    CHECK(write(ends[1], sent, SIZE) < SIZE);
+    pthread_join(closer, NULL);
 
     socketpair(AF_UNIX, SOCK_DGRAM, 0, datagrams);
     for (before = now_ms(); now_ms() - before < TIMEOUT_MS;) {

@@ -30,8 +30,9 @@ pub(super) fn replace(registers: &mut Registers, Syscall { number, args }: Sysca
 }
 
 /// At a system call's stop, whether the call has yet to run.
-pub(super) fn is_entry(registers: &Registers) -> bool {
-    registers.rax == failure(ENOSYS)
+pub(super) fn is_entry(tracee: Tracee, registers: &Registers) -> bool {
+    // The kernel enters with this result, but a call may also leave with it.
+    registers.rax == failure(ENOSYS) && !tracee.is_leaving_call()
 }
 
 /// How the kernel returns an error.

@@ -17,7 +17,7 @@ pub(super) fn borrow<T>(
     calls: impl FnOnce(&mut Caller) -> T,
 ) -> io::Result<T> {
     let registers = tracee.registers()?;
-    let is_entry = tracee.wait() == Stop::Syscall && calls::is_entry(&registers);
+    let is_entry = tracee.wait() == Stop::Syscall && calls::is_entry(tracee, &registers);
     let mut caller = Caller::begin(tracee, registers, is_entry, site)?;
     // This leaves the thread at the exit of a call, however few follow.
     _ = caller.call(libc::SYS_getpid, &[]);

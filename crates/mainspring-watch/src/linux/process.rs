@@ -200,7 +200,7 @@ impl Process {
             (registers.rip.wrapping_sub(INSTRUCTION), 0, false);
         let mut is_spurious = stop == Stop::Interrupt || was_interrupted && stop == Stop::Syscall;
         match stop {
-            Stop::Syscall if calls::is_entry(&registers) && self.wants_equipment() => {
+            Stop::Syscall if calls::is_entry(tracee, &registers) && self.wants_equipment() => {
                 self.equip(site)?;
                 return tracee.resume(true, 0).map(|()| true);
             }
@@ -216,7 +216,12 @@ impl Process {
                     (call, site) = (Some(Syscall { number, args }), registers.rip);
                 }
                 _ => {
-                    is_spurious = (self.repair.is_active() || Repair::may_be_needed(&registers))
+                    // A write raises these itself, as it ends.
+                    let is_calls_own = matches!(number, libc::SIGPIPE | libc::SIGXFSZ)
+                        && !self.repair.is_active()
+                        && registers.rax != INTERRUPTED;
+                    is_spurious = !is_calls_own
+                        && (self.repair.is_active() || Repair::may_be_needed(&registers))
                         && Status::of(tracee.0).ignores(number);
                     if !is_spurious {
                         signal = number;

@@ -65,7 +65,7 @@ impl Tracee {
     /// The request must read or write one `T` at most, and `T` must hold nothing but integers.
     unsafe fn exchange<T>(self, request: u32, mut value: T) -> io::Result<T> {
         let [request, pid] = [request, self.0].map(i64::from);
-        // SAFETY: by the caller's promise. Only the requests for the signal mask look at the size.
+        // SAFETY: by the caller's promise. A request that takes a size is given that of `T`.
         check(unsafe {
             libc::syscall(libc::SYS_ptrace, request, pid, size_of::<T>(), &raw mut value)
         })?;
@@ -118,6 +118,14 @@ impl Tracee {
     pub(super) fn set_signal_mask(self, mask: u64) -> io::Result<()> {
         // SAFETY: the request reads as many bytes as it is told to.
         unsafe { self.exchange(libc::PTRACE_SETSIGMASK as _, mask) }.map(drop)
+    }
+
+    /// Linux before 5.3 never says so.
+    pub(super) fn is_leaving_call(self) -> bool {
+        const GET_SYSCALL_INFO: u32 = 0x420e;
+        const EXIT: u8 = 2;
+        // SAFETY: the request writes as many bytes as it is told to. The first is the stop's kind.
+        unsafe { self.exchange(GET_SYSCALL_INFO, 0_u8) }.is_ok_and(|kind| kind == EXIT)
     }
 
     /// The `si_code` of the signal that it is about to take, and a timer's `si_value`.

@@ -12,11 +12,14 @@ use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
 use super::calls::failure;
-use super::procfs;
+use super::procfs::{self, Status};
 use super::ptrace::Tracee;
 
 /// The devices that fill any buffer, unless a signal is pending.
 const ENDLESS_DEVICES: [&str; 4] = ["/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
+/// With this flag, and neither `ABS_TIMER` nor `EXT_ARG_REG`, the argument points to a time-out.
+const URING_EXT_ARG: u64 = 1 << 3;
+const URING_ARGUMENT_FLAGS: u64 = URING_EXT_ARG | 1 << 5 | 1 << 6;
 
 /// How long a call may wait, and what it then returns.
 #[derive(Clone, Copy)]
@@ -74,7 +77,20 @@ pub(super) fn of_transfer(tracee: Tracee, call: Syscall, done: u64) -> Option<Sy
         }
         _ => return None,
     };
-    Some(Syscall { number, args: [descriptor, start, length, flags, 0, 0] })
+    // The whole call would have raised no `SIGPIPE`, once it had moved some bytes to a socket.
+    let (number, flags) = match number {
+        SYS_write if !link().starts_with("socket:") => (number, flags),
+        SYS_write | SYS_sendto => (SYS_sendto, flags | MSG_NOSIGNAL as u64),
+        _ => (number, flags),
+    };
+    // A seccomp filter may kill the program for a call that it never makes.
+    let number = match call.number {
+        _ if number == call.number || !Status::of(tracee.0).is_sandboxed() => number,
+        SYS_write => SYS_write,
+        _ => return None,
+    };
+    let is_per_call = flags as i32 & (MSG_ZEROCOPY | MSG_OOB | MSG_FASTOPEN) != 0;
+    (!is_per_call).then_some(Syscall { number, args: [descriptor, start, length, flags, 0, 0] })
 }
 
 /// The time-out of a call that fails with `EINTR` rather than start again.
@@ -91,6 +107,9 @@ pub(super) fn timeout(tracee: Tracee, Syscall { number, args }: Syscall) -> Opti
         }
         SYS_epoll_pwait2 => (timespec(args[3])?, 0),
         SYS_io_getevents => (timespec(args[4])?, 0),
+        SYS_io_uring_enter if args[3] & URING_ARGUMENT_FLAGS == URING_EXT_ARG => {
+            (timespec(tracee.read_word(args[4] + 16)?)?, failure(ETIME))
+        }
         SYS_rt_sigtimedwait => (timespec(args[2])?, again),
         SYS_semtimedop => (timespec(args[3])?, again),
         SYS_read | SYS_readv | SYS_recvfrom | SYS_recvmsg | SYS_recvmmsg | SYS_accept

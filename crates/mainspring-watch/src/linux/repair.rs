@@ -22,6 +22,8 @@ pub(super) const RESTART: RangeInclusive<u64> = failure(514)..=failure(512);
 /// `ERESTART_RESTARTBLOCK`: the call goes on as `restart_syscall`.
 pub(super) const RESTART_BLOCK: u64 = failure(516);
 pub(super) const INTERRUPTED: u64 = failure(libc::EINTR);
+const BROKEN_CONNECTION: [i32; 5] =
+    [libc::ECONNRESET, libc::ECONNABORTED, libc::ETIMEDOUT, libc::EHOSTUNREACH, libc::ENETUNREACH];
 
 #[derive(Default)]
 pub(super) struct Repair {
@@ -94,7 +96,10 @@ impl Repair {
             Step::Running(first) => {
                 let (result, now) = (registers.rax, Instant::now());
                 let moved = result.cast_signed().max(0).cast_unsigned();
-                let rax = if first.rax == INTERRUPTED { result } else { first.rax + moved };
+                // A socket gives such an error only once. The count would pass for a clean end.
+                let is_broken = BROKEN_CONNECTION.iter().any(|&it| result == failure(it));
+                let rax =
+                    if first.rax == INTERRUPTED || is_broken { result } else { first.rax + moved };
                 *registers = Registers { rax, ..first };
                 if moved > 0 {
                     self.timeout.iter_mut().for_each(|(_, since)| *since = now);
@@ -109,6 +114,10 @@ impl Repair {
                     && rax == INTERRUPTED
                 {
                     registers.rax = timeout.result;
+                }
+                // The last call may have raised a signal, whose stop must not begin all this again.
+                if Self::may_be_needed(registers) {
+                    registers.orig_rax = u64::MAX;
                 }
                 tracee.set_registers(registers)
             }

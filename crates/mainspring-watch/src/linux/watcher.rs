@@ -431,7 +431,7 @@ fn restore_privileges(tracee: Tracee) -> io::Result<bool> {
         tracee.resume(true, signal)?;
         let (stop, registers) = (tracee.wait(), tracee.registers()?);
         signal = match stop {
-            Stop::Syscall if calls::is_entry(&registers) => {
+            Stop::Syscall if calls::is_entry(tracee, &registers) => {
                 // If its memory cannot be read, it at least runs.
                 _ = inject::exec_again(tracee, first_sp, &registers);
                 return Ok(true);

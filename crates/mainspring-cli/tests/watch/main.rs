@@ -296,6 +296,14 @@ fn a_trace_is_replaced_only_once_the_program_has_started() {
 }
 
 #[test]
+fn an_undumpable_program_is_let_go() {
+    // With this capability, nothing is hidden.
+    let is_root = nix::unistd::geteuid().is_root();
+    let parent: &[_] = if is_root { &["setpriv", "--bounding-set=-sys_ptrace"] } else { &[] };
+    watch_under(parent, &[&SUBJECT, "undumpable"]).assert_says("has made itself undumpable");
+}
+
+#[test]
 fn a_closed_descriptor_stays_closed() {
     let script = r#""$0" watch sh -c 'test -e /proc/self/fd/1' >&-"#;
     let output = Command::new("sh").args(["-c", script, MAINSPRING]).output().unwrap();

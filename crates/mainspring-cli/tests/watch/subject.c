@@ -10,6 +10,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <termios.h>
@@ -203,6 +204,7 @@ int main(int count, char **arguments) {
     if (!strcmp(what, "wait-for-child")) wait_for_child();
     if (!strcmp(what, "wait-for-all")) wait_for_all();
     if (!strcmp(what, "read-line")) read_line();
+    if (!strcmp(what, "undumpable")) prctl(PR_SET_DUMPABLE, 0), turn(1000), compute(50);
     if (!strcmp(what, "user")) printf("%d\n", geteuid());
     if (!strcmp(what, "outlive-watcher")) outlive_watcher();
     if (!strcmp(what, "full-screen")) full_screen();

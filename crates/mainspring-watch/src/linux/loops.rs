@@ -152,7 +152,7 @@ impl Loop {
             other.sp > self.sp || other.sp == self.sp && other.rank == Rank::Anchored;
         let is_abandoned = other.first_visit - self.last_visit >= CREDIBLE_AGE;
         match other.rank {
-            Rank::Anchored if self.rank < Rank::Anchored && !self.is_old() => true,
+            Rank::Anchored if self.rank == Rank::Single && !self.is_old() => true,
             rank if self.is_credible() => rank >= self.rank && is_shallower,
             Rank::Anchored if is_abandoned => true,
             rank => rank > self.rank || rank == self.rank && is_shallower,
@@ -232,7 +232,9 @@ impl Loops {
             rivals.retain(|it| !(it.may_be_of_launch() && it.is_followed_by(&frames)));
         }
         // A lesser one that it was in only once was most likely a wait of the launch.
-        let is_lesser = |it: &Loop| it.rank < new.rank && it.visits.0 < CREDIBLE_VISITS.0;
+        let is_lesser = |it: &Loop| {
+            it.rank == Rank::Single && it.rank < new.rank && it.visits.0 < CREDIBLE_VISITS.0
+        };
         if rivals.iter().all(|it| it.yields_to(&new) && (!it.is_credible() || is_lesser(it))) {
             self.add(new, links);
             return Verdict::NewLoop;

@@ -128,7 +128,8 @@ impl Watcher {
     /// Whether there is more to watch. A wrapper may end before the program that it has started.
     fn goes_on(&mut self) -> bool {
         if self.root_state == Root::Running {
-            return true;
+            // It is let go early if it hides its memory.
+            return !self.has_started || self.processes.contains_key(&self.root.0);
         }
         // What was started before a program that has ended was only its helper.
         let is_next = |it: &Process| self.loop_end.is_none_or(|end| it.timeline.start() > end);

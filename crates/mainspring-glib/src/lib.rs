@@ -23,6 +23,7 @@
 
 mod sleep;
 
+use std::panic::{self, AssertUnwindSafe};
 use std::time::Duration;
 
 use glib::Priority;
@@ -33,13 +34,16 @@ use crate::sleep::Sleep;
 /// How long one turn may keep GLib from its other sources.
 const BUDGET: Duration = Duration::from_millis(2);
 
-/// Runs the loop until it quits. A busy loop makes way for input and redraws every 2 ms.
+/// How long GLib's other sources may keep a busy loop from its next turn.
+const LONGEST_WAIT: Duration = Duration::from_millis(4);
+
+/// Runs the loop until it quits or is stopped. A busy loop makes way for input and redraws every 2 ms.
 ///
 /// Await it in `glib::spawn_future_local` or `MainContext::block_on`. Dropping it loses no work, and
 /// the loop can be run again. Except on Linux and Android, it starts a thread.
 ///
 /// # Errors
-/// As for [`RunLoop::turn`] and [`RunLoop::on_wake`].
+/// As for [`RunLoop::turn`] and [`RunLoop::on_wake`]. A callback's panic is [`Error::Failed`].
 ///
 /// # Panics
 /// If it is polled by a thread that does not own its default main context.
@@ -52,16 +56,31 @@ async fn run_with<S: 'static>(
     main: &RunLoop<S>,
     state: &mut S,
 ) -> Result<(), Error> {
+    main.take_stop();
     loop {
-        match main.turn(state, BUDGET)? {
-            // GLib's priorities are strict. Any higher, and a flood would stop GTK's redraws.
-            Turn::Busy => {
-                glib::timeout_future_with_priority(Priority::DEFAULT_IDLE, Duration::ZERO).await;
-            }
-            Turn::Idle { deadline } => sleep.until_needed(deadline).await,
+        match turn(main, state)? {
+            _ if main.take_stop() => return Ok(()),
             Turn::Quit => return Ok(()),
+            Turn::Busy => make_way().await,
+            Turn::Idle { deadline } => sleep.until_needed(deadline).await,
         }
     }
+}
+
+/// GLib would swallow a panic of a spawned future, and leave the program running with a dead loop.
+fn turn<S: 'static>(main: &RunLoop<S>, state: &mut S) -> Result<Turn, Error> {
+    panic::catch_unwind(AssertUnwindSafe(|| main.turn(state, BUDGET))).unwrap_or_else(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        let text = text.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
+        Err(Error::Failed(format!("a callback panicked: {text}").into()))
+    })
+}
+
+/// GLib's priorities are strict. A busy loop at the default priority would stop GTK's redraws, and
+/// one at idle priority would be stopped by them. So it waits at idle priority, for a limited time.
+async fn make_way() {
+    let idle = glib::timeout_future_with_priority(Priority::DEFAULT_IDLE, Duration::ZERO);
+    _ = glib::future_with_timeout(LONGEST_WAIT, idle).await;
 }
 
 #[cfg(test)]

@@ -56,3 +56,40 @@ fn a_redraw_runs_during_a_flood_and_its_failure_is_returned() {
         assert!(matches!(outcome, Err(Error::Failed(error)) if error.to_string() == "enough"));
     }
 }
+
+#[test]
+fn a_busy_loop_goes_on_beside_endless_redraws() {
+    let logs = run_with_each_sleep(|main, context| {
+        let redraw =
+            glib::idle_source_new(None, Priority::from(120), || glib::ControlFlow::Continue);
+        redraw.attach(Some(context));
+        for _ in 0..10 {
+            main.post(|_, _| thread::sleep(BUDGET * 2)).unwrap();
+        }
+        main.post(move |log, main| {
+            log.push("last");
+            // `block_on` returns only once no source is ready.
+            redraw.destroy();
+            main.quit();
+        })
+        .unwrap();
+    });
+    assert_eq!(logs.map(Result::unwrap), [["last"]; 2]);
+}
+
+#[test]
+fn a_stop_ends_it() {
+    let logs = run_with_each_sleep(|main, _| {
+        main.post(|_, main| main.stop()).unwrap();
+        main.post_after(Duration::from_secs(3600), |log, _| log.push("not due")).unwrap();
+    });
+    assert!(logs.into_iter().all(|log| log.unwrap().is_empty()));
+}
+
+#[test]
+fn a_panic_is_returned_with_its_message() {
+    for outcome in run_with_each_sleep(|main, _| _ = main.post(|_, _| panic!("no disk"))) {
+        let expected = "a callback panicked: no disk";
+        assert!(matches!(outcome, Err(Error::Failed(error)) if error.to_string() == expected));
+    }
+}

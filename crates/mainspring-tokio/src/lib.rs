@@ -22,6 +22,8 @@
 
 mod sleep;
 
+use std::future::poll_fn;
+use std::pin::pin;
 use std::time::Duration;
 
 use mainspring::{Error, RunLoop, Turn};
@@ -31,7 +33,7 @@ use crate::sleep::Sleep;
 /// How long one turn may keep the runtime from its other tasks.
 const BUDGET: Duration = Duration::from_millis(2);
 
-/// Runs the loop until it quits. A busy loop yields to the runtime every 2 ms.
+/// Runs the loop until it quits or is stopped. A busy loop yields to the runtime every 2 ms.
 ///
 /// The future is not `Send`, so await it in `#[tokio::main]`, `block_on` or `spawn_local`. Dropping
 /// it loses no work, and the loop can be run again. Except on Linux and Android, it starts a thread.
@@ -46,15 +48,31 @@ pub async fn run<S: 'static>(main: &RunLoop<S>, state: &mut S) -> Result<(), Err
 }
 
 async fn run_with<S: 'static>(sleep: Sleep, main: &RunLoop<S>, state: &mut S) -> Result<(), Error> {
+    main.take_stop();
     loop {
-        match main.turn(state, BUDGET)? {
-            Turn::Busy => {}
-            Turn::Idle { deadline } => sleep.until_needed(deadline).await?,
+        let has_yielded = match main.turn(state, BUDGET)? {
+            _ if main.take_stop() => return Ok(()),
             Turn::Quit => return Ok(()),
+            Turn::Busy => false,
+            Turn::Idle { deadline } => suspends(sleep.until_needed(deadline)).await?,
+        };
+        // A second yield after a sleep would cost the loop another round of the runtime's tasks.
+        if !has_yielded {
+            tokio::task::yield_now().await;
         }
-        // Also after a sleep, which returns at once if the loop was woken during the turn.
-        tokio::task::yield_now().await;
     }
+}
+
+/// Awaits `sleep`, and says whether that gave the thread to the runtime.
+async fn suspends(sleep: impl Future<Output = Result<(), Error>>) -> Result<bool, Error> {
+    let (mut sleep, mut has_suspended) = (pin!(sleep), false);
+    let watched = poll_fn(|context| {
+        let poll = sleep.as_mut().poll(context);
+        has_suspended |= poll.is_pending();
+        poll
+    });
+    watched.await?;
+    Ok(has_suspended)
 }
 
 #[cfg(test)]

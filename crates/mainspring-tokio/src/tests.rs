@@ -1,6 +1,5 @@
 //! Each test runs twice: with the system's usual way to sleep, and with the wake callback.
 
-use std::pin::pin;
 use std::task::Poll;
 use std::thread;
 
@@ -74,5 +73,30 @@ fn the_loop_runs_again_after_the_future_is_dropped() {
         .unwrap();
         run_with(sleep(), main, &mut log).await.unwrap();
         assert_eq!(log, ["first", "second"]);
+    });
+}
+
+#[test]
+fn a_stop_from_a_callback_or_a_task_ends_it_but_not_that_of_a_nested_run() {
+    with_each_sleep(async |main, sleep| {
+        let mut log = Log::new();
+        main.stop();
+        main.post(|log, main| {
+            main.post(|_, main| main.stop()).unwrap();
+            main.run(log).unwrap();
+            main.post_after(Duration::from_millis(10), |log, main| {
+                log.push("after the nested run");
+                main.stop();
+            })
+            .unwrap();
+        })
+        .unwrap();
+        run_with(sleep(), main, &mut log).await.unwrap();
+        assert_eq!(log, ["after the nested run"]);
+
+        let handle = main.handle();
+        tokio::spawn(async move { handle.stop() });
+        run_with(sleep(), main, &mut log).await.unwrap();
+        assert!(!main.is_quitting());
     });
 }

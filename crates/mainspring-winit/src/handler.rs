@@ -29,7 +29,7 @@ const BUDGET: Duration = Duration::from_millis(2);
 /// events for as long as there are any, so without a pause they would starve input and redraws.
 const PAUSE: Duration = Duration::from_millis(1);
 
-/// How long after a deadline the alarm concludes that winit will not keep it.
+/// How long the loop waits for `about_to_wait`, before it turns at a wake or between two events.
 const GRACE: Duration = Duration::from_millis(8);
 
 /// An [`ApplicationHandler`] that passes each event to the app, and turns the loop in between. It
@@ -45,7 +45,9 @@ pub struct Handler<'a, S, A> {
     frames: FrameClock,
     /// The app's own control flow, while winit has one that covers the loop too.
     app_flow: Option<ControlFlow>,
-    paused_until: Instant,
+    /// When the last turn ended, and when it said that the loop needs the next.
+    turned_at: Instant,
+    due: Option<Instant>,
     failure: Option<mainspring::Error>,
 }
 
@@ -57,6 +59,7 @@ impl<'a, S: 'static, A> Handler<'a, S, A> {
         waker: Waker,
         origin: &'static Location<'static>,
     ) -> Self {
+        main.take_stop();
         let now = Instant::now();
         Self {
             main,
@@ -67,7 +70,8 @@ impl<'a, S: 'static, A> Handler<'a, S, A> {
             scenes: Scenes::launch(main.stage()),
             frames: FrameClock::new(now),
             app_flow: None,
-            paused_until: now,
+            turned_at: now,
+            due: None,
             failure: None,
         }
     }
@@ -86,37 +90,64 @@ impl<'a, S: 'static, A> Handler<'a, S, A> {
         self.frames.end_work(Instant::now());
     }
 
-    fn redraw(&mut self, draw: impl FnOnce(&mut A)) {
-        let allowed = self.frames.begin_frame(Instant::now());
+    fn redraw(&mut self, window: WindowId, draw: impl FnOnce(&mut A)) {
+        let allowed = self.frames.begin_frame(window, Instant::now());
         self.main.record_host_frame(self.origin, allowed, || draw(self.app));
-        self.frames.restart(Instant::now());
+        self.frames.end_frame(window, Instant::now());
         self.scenes.end_launch();
     }
 
-    /// Turns the loop, and says when it needs the next turn if nothing wakes it.
-    fn turn(&mut self, event_loop: &ActiveEventLoop) -> Option<Instant> {
-        if self.failure.is_some() {
-            return None;
+    /// Turns the loop, unless winit is exiting. Then `exiting` will see to the rest.
+    fn turn(&mut self, event_loop: &ActiveEventLoop) {
+        if event_loop.exiting() {
+            self.due = None;
+            return;
         }
         self.frames.begin_work(Instant::now());
         let turn = self.state.lend(self.app, |state| self.main.turn(state, BUDGET));
-        let now = Instant::now();
-        self.frames.end_work(now);
-        self.paused_until = now + PAUSE;
+        self.turned_at = Instant::now();
+        self.frames.end_work(self.turned_at);
         match turn {
-            Ok(Turn::Busy) => return Some(now),
-            Ok(Turn::Idle { deadline }) => return deadline,
-            Ok(Turn::Quit) => {}
-            Err(error) => self.failure = Some(error),
+            Ok(Turn::Busy) if !self.main.take_stop() => self.due = Some(self.turned_at),
+            Ok(Turn::Idle { deadline }) if !self.main.take_stop() => self.due = deadline,
+            end => {
+                (self.due, self.failure) = (None, end.err());
+                event_loop.exit();
+            }
         }
-        event_loop.exit();
-        None
     }
 
-    fn turn_on_wake(&mut self, event_loop: &ActiveEventLoop) {
+    /// Turns outside `about_to_wait`, so the alarm has to bring the next turn.
+    fn turn_between_events(&mut self, event_loop: &ActiveEventLoop) {
         let now = Instant::now();
-        let due = if now < self.paused_until { Some(now) } else { self.turn(event_loop) };
-        self.waker.set_alarm(due.map(|due| due.max(self.paused_until)));
+        if now < self.turned_at + PAUSE {
+            self.due = Some(now);
+        } else {
+            self.turn(event_loop);
+        }
+        self.waker.set_alarm(self.due.map(|due| due.max(self.turned_at + PAUSE)));
+    }
+
+    /// winit delivers all pending input before anything else, however long the app takes over it.
+    fn turn_if_starved(&mut self, event_loop: &ActiveEventLoop) {
+        let now = Instant::now();
+        let has_work = self.waker.is_woken() || self.due.is_some_and(|due| due <= now);
+        if has_work && now >= self.turned_at + GRACE {
+            self.turn_between_events(event_loop);
+        }
+    }
+
+    /// Runs the messages that are due, even if some of them fail.
+    fn drain(&mut self) {
+        self.main.quit_safely();
+        loop {
+            let turn = self.state.lend(self.app, |state| self.main.turn(state, BUDGET));
+            let is_work_left = matches!(turn, Ok(Turn::Busy) | Err(mainspring::Error::Failed(_)));
+            self.failure = self.failure.take().or(turn.err());
+            if !is_work_left || !self.main.is_quitting() {
+                return;
+            }
+        }
     }
 
     /// Gives winit the app's own control flow back, and returns it if winit had another.
@@ -149,34 +180,36 @@ impl<S: 'static, A: ApplicationHandler<T>, T: 'static> ApplicationHandler<T> for
             self.call_app("user_event", |app| app.user_event(event_loop, event));
         }
         if is_woken {
-            self.turn_on_wake(event_loop);
+            self.turn_between_events(event_loop);
         }
     }
 
     fn window_event(&mut self, event_loop: &ActiveEventLoop, window: WindowId, event: WindowEvent) {
         if let WindowEvent::RedrawRequested = event {
-            self.redraw(|app| app.window_event(event_loop, window, event));
+            self.redraw(window, |app| app.window_event(event_loop, window, event));
         } else {
             self.scenes.observe(&event);
             self.call_app(labels::of(&event), |app| app.window_event(event_loop, window, event));
         }
+        self.turn_if_starved(event_loop);
     }
 
     fn device_event(&mut self, event_loop: &ActiveEventLoop, device: DeviceId, event: DeviceEvent) {
         self.call_app("device_event", |app| app.device_event(event_loop, device, event));
+        self.turn_if_starved(event_loop);
     }
 
     fn about_to_wait(&mut self, event_loop: &ActiveEventLoop) {
         self.restore_app_flow(event_loop);
         // Any redraw that was requested before now has been delivered.
-        self.frames.restart(Instant::now());
+        self.frames.begin_round(Instant::now());
         // The loop goes first, so that the app can act on what its callbacks have changed.
-        let due = self.turn(event_loop);
-        self.waker.set_alarm(due.and_then(|due| due.checked_add(GRACE)));
+        self.turn(event_loop);
+        self.waker.set_alarm(self.due.and_then(|due| due.checked_add(GRACE)));
         self.call_app("about_to_wait", |app| app.about_to_wait(event_loop));
 
         // On Windows, winit goes to sleep before it looks for an exit.
-        let due = if event_loop.exiting() { Some(Instant::now()) } else { due };
+        let due = if event_loop.exiting() { Some(Instant::now()) } else { self.due };
         let app_flow = event_loop.control_flow();
         if let Some(flow) = due.and_then(|due| control_flow::shortened(app_flow, due)) {
             event_loop.set_control_flow(flow);
@@ -196,8 +229,7 @@ impl<S: 'static, A: ApplicationHandler<T>, T: 'static> ApplicationHandler<T> for
         self.restore_app_flow(event_loop);
         self.call_app("exiting", |app| app.exiting(event_loop));
         // Here and not in `finish`, since on macOS the process may end without returning from winit.
-        self.main.quit_safely();
-        while self.turn(event_loop).is_some() && self.main.is_quitting() {}
+        self.drain();
     }
 }
 

@@ -35,7 +35,7 @@
 //!   [scene](mainspring::Scene), which background work keeps out of.
 //! - **Sleep.** While neither the app nor the loop has work, no thread wakes. The app keeps its own
 //!   [`ControlFlow`](winit::event_loop::ControlFlow), and never sees the loop's.
-//! - **The end.** When the loop quits or [fails](mainspring::RunLoop::fail), winit exits. When winit
+//! - **The end.** When the loop quits, stops or [fails](mainspring::RunLoop::fail), winit exits. When winit
 //!   exits, the loop [runs the messages that are due](mainspring::RunLoop::quit_safely) and quits.
 //!
 //! [`ApplicationHandler`]: winit::application::ApplicationHandler

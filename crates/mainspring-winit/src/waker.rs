@@ -51,6 +51,10 @@ impl Waker {
         self.is_sent.swap(false, Ordering::AcqRel)
     }
 
+    pub(crate) fn is_woken(&self) -> bool {
+        self.is_sent.load(Ordering::Acquire)
+    }
+
     /// Has the loop woken at this time, in place of any that was set before.
     pub(crate) fn set_alarm(&self, time: Option<Instant>) {
         let mut state = self.alarm.state();

@@ -58,3 +58,24 @@ fn a_flooded_loop_that_refuses_to_quit_does_not_hold_up_the_exit() {
         assert!(!main.is_quitting());
     });
 }
+
+#[test]
+fn what_the_app_posts_as_it_exits_runs_after_a_stop_or_failures() {
+    with_event_loop(|event_loop| {
+        let main = RunLoop::<App>::new().unwrap();
+        main.post(|_, main| main.stop()).unwrap();
+        let local = main.local_poster();
+        let mut app = App::new(move |_, _, event| {
+            for error in ["first", "second"].into_iter().filter(|_| *event == Event::Exiting) {
+                _ = local.post(move |_, main| main.fail(error));
+                _ = local.post(|app, _| app.log.push("saved"));
+            }
+        });
+        let error = Adapter::new(&main, &mut app).run(event_loop).unwrap_err();
+
+        assert_eq!(app.log, ["saved"; 2]);
+        assert!(
+            matches!(error, Error::Loop(mainspring::Error::Failed(it)) if it.to_string() == "first")
+        );
+    });
+}

@@ -79,3 +79,33 @@ fn a_flood_and_redraws_take_turns_during_a_drag() {
         assert!(app.count(&REDRAW) >= 20);
     });
 }
+
+/// Delivers input for as long as winit does not exit, with no other event in between.
+struct EndlessInput<H>(H);
+
+impl<H: ApplicationHandler> ApplicationHandler for EndlessInput<H> {
+    fn resumed(&mut self, winit: &ActiveEventLoop) {
+        self.0.about_to_wait(winit);
+        while !winit.exiting() {
+            self.0.window_event(winit, WindowId::dummy(), WindowEvent::Focused(true));
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+    }
+
+    fn window_event(&mut self, _: &ActiveEventLoop, _: WindowId, _: WindowEvent) {}
+
+    fn about_to_wait(&mut self, winit: &ActiveEventLoop) {
+        self.0.about_to_wait(winit);
+    }
+}
+
+#[test]
+fn each_kind_of_work_arrives_during_endless_input() {
+    with_event_loop(|event_loop| {
+        let (main, mut app) = (RunLoop::new().unwrap(), App::default());
+        start_each_kind_of_work(&main);
+        let handler = Adapter::new(&main, &mut app).into_handler(&event_loop).unwrap();
+        event_loop.run_app(&mut EndlessInput(handler)).unwrap();
+        assert_eq!(app.log, EACH_KIND);
+    });
+}

@@ -43,6 +43,15 @@ impl<S: 'static> RunLoop<S> {
         turn_engine(&self.engine, Context::new(state, self), budget)
     }
 
+    /// Whether [`stop`](RunLoop::stop) has been called since this was, in a turn or between turns.
+    /// A stop of a nested run does not count.
+    ///
+    /// A stop ends only one turn. To end as [`run`](RunLoop::run) would, a host calls this once
+    /// before it starts, and then after each turn.
+    pub fn take_stop(&self) -> bool {
+        self.engine.shared.control.take_host_stop()
+    }
+
     /// The one descriptor that a host has to watch: when it is readable, turn. Never read it.
     /// It starts readable, and stays so while work is left.
     ///

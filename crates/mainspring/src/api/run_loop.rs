@@ -84,7 +84,7 @@ impl<S: 'static> RunLoop<S> {
     }
 
     /// Ends the innermost run after its pass, which in a mode with frames is cut short after 1 ms.
-    /// With no run it does nothing.
+    /// With no run it does nothing, unless a [host acts on it](Self::take_stop).
     pub fn stop(&self) {
         self.engine.shared.stop();
     }

@@ -179,6 +179,7 @@ impl<'a> Running<'a> {
 
     fn run_as_innermost(&mut self) -> Result<Outcome, Error> {
         let engine = self.engine;
+        let is_turn = self.settings.until == Until::Drained;
         let outer_flags = engine.shared.control.begin_run();
         let run = InnermostRun {
             mode: self.mode,
@@ -189,7 +190,7 @@ impl<'a> Running<'a> {
         let outer = engine.runs.innermost.replace(Some(run));
         scopeguard::defer! {
             engine.runs.innermost.set(outer);
-            engine.shared.control.end_run(outer_flags);
+            engine.shared.control.end_run(outer_flags, is_turn);
         }
         self.notify_observers(Activity::Entry);
         let outcome = self.repeat_pass();

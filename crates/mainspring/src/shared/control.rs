@@ -16,6 +16,8 @@ const WOKEN: u32 = 1 << 3;
 const DRAIN: u32 = 1 << 4;
 /// Every run counts as stopped, until the outermost has taken the failure.
 const FAILED: u32 = 1 << 5;
+/// A stop came in an outermost turn or with no run, so it is for the host to act on.
+const HOST_STOPPED: u32 = 1 << 6;
 
 /// Values of [`Control::quit`] that are no [`Quit`].
 const NOT_QUITTING: u64 = Time::LAST.0 + 1;
@@ -57,8 +59,16 @@ impl Control {
         OuterRun(self.update(|flags| flags & !OF_THE_RUN | RUNNING | LISTENING) & OF_THE_RUN)
     }
 
-    pub(crate) fn end_run(&self, outer: OuterRun) {
-        self.update(|flags| flags & !OF_THE_RUN | outer.0);
+    pub(crate) fn end_run(&self, outer: OuterRun, is_turn: bool) {
+        let is_hosts = is_turn && outer.0 & RUNNING == 0;
+        self.update(|flags| {
+            let for_host = if is_hosts && flags & STOPPED != 0 { HOST_STOPPED } else { 0 };
+            flags & !OF_THE_RUN | outer.0 | for_host
+        });
+    }
+
+    pub(crate) fn take_host_stop(&self) -> bool {
+        self.take(HOST_STOPPED)
     }
 
     pub(crate) fn start_listening(&self) {
@@ -76,7 +86,7 @@ impl Control {
 
     /// Stops the innermost run and wakes it. Says whether it listens.
     pub(super) fn stop(&self) -> bool {
-        let stopped = |flags| if flags & RUNNING != 0 { flags | STOPPED } else { flags };
+        let stopped = |flags| flags | if flags & RUNNING != 0 { STOPPED } else { HOST_STOPPED };
         self.update(|flags| Self::woken(stopped(flags))) & LISTENING != 0
     }
 

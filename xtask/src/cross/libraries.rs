@@ -11,6 +11,8 @@ const WINDOWS: &str = "x86_64-pc-windows-msvc";
 /// The targets of the oldest supported Rust. conda-forge has no standard library for the others.
 pub const OLDEST: &[&str] = &[ANDROID, MACOS, qemu::TARGET, WINDOWS];
 const ALL: &[&str] = &[ANDROID, ANDROID_32, MACOS, qemu::TARGET, WINDOWS, wine::TARGET];
+/// For a library that does nothing on Windows.
+const ALL_BUT_WINE: &[&str] = &[ANDROID, ANDROID_32, MACOS, qemu::TARGET, WINDOWS];
 
 const NEEDS_KERNEL: &str = "/proc describes the emulator; xtask/aarch64-machine.sh runs them";
 
@@ -61,21 +63,12 @@ pub const LIBRARIES: &[Library] = &[
         }],
         ..library("mainspring-terminal")
     },
+    // On Linux its tests need an X server and its libraries, and on Android the app picks winit's glue.
+    Library { targets: &[MACOS, WINDOWS, wine::TARGET], ..library("mainspring-winit") },
     library("mainspring-tokio"),
-    // For Android, winit needs a feature that only an app can choose; under qemu, X11 for aarch64.
-    Library {
-        targets: &[MACOS, WINDOWS, wine::TARGET],
-        wine_skips: &[
-            Skip { filter: "ending::", reason: "winit needs a display" },
-            Skip { filter: "modal_loop::", reason: "winit needs a display" },
-            Skip { filter: "recording::", reason: "winit needs a display" },
-            Skip { filter: "waking::", reason: "winit needs a display" },
-        ],
-        ..library("mainspring-winit")
-    },
-    // `mainspring-glib` is left out, since even a type check needs the target's GLib.
-    library("mainspring-watch"),
-    library("mainspring-native"),
+    // It works only on x86-64 Linux.
+    Library { targets: &[ANDROID, ANDROID_32, MACOS, WINDOWS], ..library("mainspring-watch") },
+    Library { targets: ALL_BUT_WINE, ..library("mainspring-native") },
     // Its tests need a JVM for the target.
     Library { targets: &[ANDROID, ANDROID_32], ..library("mainspring-jni") },
     Library {
@@ -90,6 +83,7 @@ pub const LIBRARIES: &[Library] = &[
             Skip { filter: "art::", reason: "the machine's libart is not for aarch64" },
             Skip { filter: "imitations::", reason: "they are built for the machine itself" },
         ],
+        targets: ALL_BUT_WINE,
         ..library("mainspring-vm")
     },
 ];

@@ -137,3 +137,10 @@ fn a_cancelled_closure_is_dropped_by_a_worker_even_while_every_place_is_taken() 
     drop(main.offload(move |_| (captured, blow_up()), |(), _, _| panic!("it is stale")));
     assert_ne!(log.recv_timeout(PATIENCE).unwrap(), thread::current().id());
 }
+
+#[cfg(not(any(target_os = "linux", target_os = "android")))]
+#[test]
+fn reserving_a_core_says_that_the_system_cannot() {
+    let refusal = real::<()>().reserve_core();
+    assert!(matches!(refusal, Err(mainspring::pool::ReserveError::Unsupported)));
+}

@@ -8,6 +8,8 @@ mod causes;
 mod hooks;
 mod housekeeping;
 mod marks;
+#[cfg(all(feature = "stacks", not(target_os = "linux")))]
+mod no_stacks;
 mod ring;
 mod snapshots;
 #[cfg(feature = "tracing")]

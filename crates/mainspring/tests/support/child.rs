@@ -8,7 +8,7 @@ use super::TestResult;
 
 const IS_CHILD: &str = "MAINSPRING_TEST_CHILD";
 /// Names the program that runs this binary, if it was built for another processor.
-const EMULATOR: &str = "MAINSPRING_TEST_EMULATOR";
+pub(super) const EMULATOR: &str = "MAINSPRING_TEST_EMULATOR";
 
 /// Calls `test` in a child process, and fails if it fails there.
 pub fn in_child_process(test: impl FnOnce() -> TestResult) -> TestResult {

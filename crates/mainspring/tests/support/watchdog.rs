@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::{process, thread};
+use std::{env, process, thread};
 
 use super::PATIENCE;
+use super::child::EMULATOR;
 
 thread_local! {
     /// Dropped when the test's thread ends, which calls the watchdog off.
@@ -19,8 +20,11 @@ pub fn arm() {
 fn start() -> mpsc::Sender<()> {
     let (leash, released) = mpsc::channel();
     let test = thread::current();
+    // Under qemu and Wine, a stress test that is sound can take minutes on a busy machine.
+    let is_emulated = cfg!(windows) || env::var_os(EMULATOR).is_some();
+    let limit = PATIENCE * if is_emulated { 10 } else { 2 };
     thread::spawn(move || {
-        if released.recv_timeout(2 * PATIENCE) == Err(RecvTimeoutError::Timeout) {
+        if released.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
             // Not `eprintln!`, which the harness would capture and never show.
             _ = writeln!(io::stderr(), "{} hangs", test.name().unwrap_or("a test's thread"));
             process::abort();

@@ -169,7 +169,7 @@ mod tests {
     fn rows_are_chosen_by_whole_packages_and_parts_of_targets() {
         let expected = ["mainspring aarch64-apple-darwin", "mainspring x86_64-pc-windows-gnu"];
         assert_eq!(chosen(&["windows-gnu", "mainspring", "apple"]), expected);
-        assert_eq!(chosen(&["aarch64-linux-android"]).len(), LIBRARIES.len());
+        assert_eq!(chosen(&["mainspring-jni"]).len(), 2);
     }
 
     #[test]

@@ -29,6 +29,9 @@ impl Wine {
         // By default Wine would boot again for each test program. This fails if it is still up.
         _ = tool("wineserver").arg("-p60").status();
         command::run(tool("timeout").args(["600", "wineboot", "--init"]))?;
+        // With this driver a program can make windows, and needs no display.
+        let drivers = ["reg", "add", r"HKCU\Software\Wine\Drivers"];
+        command::run(tool("wine").args(drivers).args(["/v", "Graphics", "/d", "null", "/f"]))?;
         command::run(
             Command::new(COMPILER)
                 .args(["-shared", "-Wall", "-Wextra", "-Werror", "-o"])

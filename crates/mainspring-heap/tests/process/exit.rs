@@ -26,6 +26,12 @@ cases! {
     slow_progress_is_waited_for => "end",
 }
 
+/// On Windows, `process::exit` runs no exit handler.
+pub const CALLS_EXIT: [&str; 2] = [
+    "a_daemon_of_the_programs_own_is_flushed_by_a_call_of_exit",
+    "a_destructor_on_the_daemon_may_exit",
+];
+
 fn all_that_waits_is_dropped_in_order_but_no_task_runs() {
     hold();
     Daemon::global().drop_after_startup(unsaved("start-up"));

@@ -49,6 +49,7 @@ fn main() {
             check(case);
             Ok(())
         })
+        .with_ignored_flag(cfg!(windows) && exit::CALLS_EXIT.contains(&case.name))
     };
     libtest_mimic::run(&Arguments::from_args(), cases().map(trial).collect()).exit();
 }

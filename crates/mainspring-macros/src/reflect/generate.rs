@@ -27,6 +27,18 @@ pub fn part(part: &Part) -> TokenStream {
             #[__reflect::linkme::distributed_slice(__reflect::PARTS)]
             #[linkme(crate = __reflect::linkme)]
             static __PART: &__reflect::Part = <#owner as __reflect::Marked<#key>>::PART;
+
+            // MinGW's linker discards a `#[used]` static, unless a constructor refers to it.
+            // The section takes pointers to functions of this type, and this one does nothing.
+            #[cfg(all(windows, target_env = "gnu"))]
+            #[used]
+            #[unsafe(link_section = ".CRT$XCU")]
+            static __KEEP: extern "C" fn() = {
+                extern "C" fn keep() {
+                    ::core::hint::black_box(&__PART);
+                }
+                keep
+            };
         }
     });
     quote! {

@@ -25,10 +25,9 @@ pub struct Visible<'a> {
 impl<'a> Visible<'a> {
     #[inline]
     pub fn of(line: &'a [u8]) -> Self {
-        let line = line.strip_suffix(b"\r").unwrap_or(line);
+        let line = without_cr(line);
         let mut visible = Self { text: line.into(), marks: Vec::new() };
-        // Without an early exit, this compiles to vector instructions.
-        if line.iter().fold(false, |found, &byte| found | (byte == ESCAPE) | (byte >= 0x80)) {
+        if !is_plain(line) {
             visible.replace(colour_codes(line).map(|code| (code, String::new())).collect());
             visible.replace(unseen_characters(&visible.text));
         }
@@ -70,6 +69,15 @@ impl<'a> Visible<'a> {
         }
         *self = Self { text: text.into(), marks };
     }
+}
+
+/// Whether the lines in `bytes` are seen as they are, but for their CRs.
+pub fn is_plain(bytes: &[u8]) -> bool {
+    bytes.is_ascii() && memchr::memchr(ESCAPE, bytes).is_none()
+}
+
+pub fn without_cr(line: &[u8]) -> &[u8] {
+    line.strip_suffix(b"\r").unwrap_or(line)
 }
 
 /// The codes that set a colour or a style, and two that grep, gcc and `tput` write beside those.

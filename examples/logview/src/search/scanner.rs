@@ -3,7 +3,7 @@
 use memchr::{memchr_iter, memrchr};
 
 use super::Pattern;
-use crate::visible::{ESCAPE, LONGEST_CODE, Visible};
+use crate::visible::{self, ESCAPE, LONGEST_CODE, Visible};
 
 /// Finds the hits in a log. A hit is the offset of the first match in a line.
 pub struct Scanner {
@@ -29,6 +29,8 @@ impl Scanner {
     pub fn feed(&mut self, chunk: &[u8]) -> Vec<u64> {
         let mut hits = Vec::new();
         let mut start = 0;
+        // Asking once for the chunk is much quicker than asking for each line.
+        let is_plain = visible::is_plain(chunk);
         for newline in memchr_iter(b'\n', chunk) {
             let line = &chunk[start..newline];
             if start == 0 {
@@ -36,7 +38,11 @@ impl Scanner {
                 hits.extend(self.early_hit.take().or_else(|| self.search_open_line()));
                 self.open.clear();
             } else {
-                hits.extend(self.find(line).map(|at| self.offset + at as u64));
+                let found = match is_plain {
+                    true => self.pattern.find(visible::without_cr(line)),
+                    false => self.find(line),
+                };
+                hits.extend(found.map(|at| self.offset + at as u64));
                 self.offset += line.len() as u64;
             }
             self.offset += 1;

@@ -85,10 +85,10 @@ impl Reporter {
                 self.recording.iter().for_each(|(_, file)| empty(file));
             }
             Event::Launch(launch) => self.summary.add_launch(launch),
-            Event::Hang(stall) => self.print_stall(stall),
+            Event::Hang(stall) => self.print_stall(stall, true),
             Event::Stall(stall) => {
                 self.summary.add_stall(stall);
-                self.print_stall(stall);
+                self.print_stall(stall, false);
             }
             Event::Missing(sentence) => self.printer.print(vec![note(sentence)]),
             Event::Outlived => self.printer.print(vec![note(OUTLIVED)]),
@@ -98,13 +98,13 @@ impl Reporter {
         }
     }
 
-    fn print_stall(&mut self, stall: &Stretch) {
-        let lines = self.paragraph(stall);
+    fn print_stall(&mut self, stall: &Stretch, goes_on: bool) {
+        let lines = self.paragraph(stall, goes_on);
         self.printer.print(lines.unwrap_or_else(|error| vec![note(&error.to_string())]));
     }
 
     /// It goes by way of a trace, and so says what `mainspring report` would.
-    fn paragraph(&self, stall: &Stretch) -> Result<Vec<Line>> {
+    fn paragraph(&self, stall: &Stretch, goes_on: bool) -> Result<Vec<Line>> {
         let (mut recording, mut trace) = (Recording::default(), Vec::new());
         recording.add(Event::Stall(stall.clone()));
         recording.write(self.start, &mut trace)?;
@@ -114,9 +114,13 @@ impl Reporter {
         for incident in report.loops.iter_mut().flat_map(|it| &mut it.incidents) {
             // The only row would name the program, which the title does here.
             incident.blame.lines.clear();
+            incident.open = goes_on;
             lines.extend(text::incident(incident));
         }
         if let Some(title) = lines.get_mut(1) {
+            if stall.is_open && !goes_on {
+                *title = title.clone().and(Plain, ", up to the end of the watching");
+            }
             let program = format_args!("  ({}, pid {})", stall.program, stall.pid);
             *title = title.clone().and(Faint, program);
         }

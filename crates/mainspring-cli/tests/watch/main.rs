@@ -104,7 +104,7 @@ fn a_series_of_blocked_writes_is_a_stall() {
 #[test]
 fn the_summary_divides_a_stall_among_its_causes() {
     let ran = watch(&[&SUBJECT, "mixed"]);
-    let (_, summary) = ran.stderr.split_once("1 stall of 200 ms or more").unwrap();
+    let (_, summary) = ran.stderr.split_once(" of 200 ms or more, together").expect(&ran.stderr);
     for cause in ["in a sleep, in take_naps", "ran, in compute", "in wait_in_private_loop"] {
         assert!(summary.contains(cause), "{cause} is not in {summary}");
     }
@@ -136,6 +136,7 @@ fn a_hang_is_reported_while_it_lasts_and_a_fatal_signal_is_the_commands() {
     let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
     assert!(lines.any(|line| line.contains("and still running")));
     kill(Pid::from_raw(child.id() as i32), Signal::SIGTERM).unwrap();
+    assert!(lines.any(|line| line.contains("up to the end of the watching")));
     assert!(lines.any(|line| line.contains("1 stall of 200 ms or more")));
     assert_eq!(child.wait().unwrap().signal(), Some(Signal::SIGTERM as i32));
 }
@@ -301,6 +302,11 @@ fn an_undumpable_program_is_let_go() {
     let is_root = nix::unistd::geteuid().is_root();
     let parent: &[_] = if is_root { &["setpriv", "--bounding-set=-sys_ptrace"] } else { &[] };
     watch_under(parent, &[&SUBJECT, "undumpable"]).assert_says("has made itself undumpable");
+}
+
+#[test]
+fn an_exec_from_another_thread_gets_a_line() {
+    watch(&[&SUBJECT, "exec-from-thread"]).assert_says("since another thread has called exec");
 }
 
 #[test]

@@ -191,6 +191,18 @@ static void suspend(void) {
     raise(SIGSTOP);
 }
 
+static void *run_true(void *unused) {
+    execlp("true", "true", (char *)NULL);
+    exit(1);
+    return unused;
+}
+
+static void exec_from_thread(void) {
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, run_true, NULL)) exit(1);
+    turn(60000);
+}
+
 int main(int count, char **arguments) {
     const char *what = count > 1 ? arguments[1] : "";
     loop = epoll_create1(0);
@@ -211,6 +223,7 @@ int main(int count, char **arguments) {
     if (!strcmp(what, "generated")) call_generated_code();
     if (!strcmp(what, "masked")) masked();
     if (!strcmp(what, "suspend")) suspend();
+    if (!strcmp(what, "exec-from-thread")) exec_from_thread();
     if (!strcmp(what, "hang")) pause();
     turn(100);
 }

@@ -50,7 +50,8 @@ impl Watched<'_> {
         let mut writer = Writer { sink: &mut |event| file.push(event), pid: self.pid, last_id: 0 };
         writer.header(self.program.to_owned())?;
         for (index, &Self { pid, program, turns, observations, .. }) in (0..).zip(all()) {
-            let name = if others.is_empty() { "main" } else { program };
+            let name =
+                &if others.is_empty() { "main".into() } else { format!("{program}, pid {pid}") };
             writer.metadata(pid, metadata::THREAD_NAME, named(name.to_owned()))?;
             let missing = Some(observations.missing.clone());
             let args = Args { lost: Some(0), missing, ..named(name.to_owned()) };

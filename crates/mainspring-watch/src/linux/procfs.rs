@@ -28,6 +28,28 @@ pub(super) fn children(pid: u32) -> Vec<u32> {
     list.split_ascii_whitespace().filter_map(|it| it.parse().ok()).collect()
 }
 
+/// Whether another thread has called `exec`, and waits for the main thread to end.
+pub(super) fn is_being_replaced(pid: u32) -> bool {
+    let is_exec = |call: &String| {
+        let number = call.split(' ').next().and_then(|it| it.parse().ok());
+        matches!(number, Some(libc::SYS_execve | libc::SYS_execveat))
+    };
+    // Only a blocked thread shows its call. The others are ending, which is quick.
+    for _ in 0..50 {
+        let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+        let others = threads.filter(|it| it.file_name().to_str() != Some(&pid.to_string()));
+        let calls: Vec<_> =
+            others.flat_map(|it| fs::read_to_string(it.path().join("syscall"))).collect();
+        if calls.iter().any(is_exec) {
+            return true;
+        } else if !calls.iter().any(|it| it.starts_with("running")) {
+            break;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+    false
+}
+
 /// A process's `status` file.
 pub(super) struct Status(String);
 

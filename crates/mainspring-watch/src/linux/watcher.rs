@@ -209,6 +209,11 @@ impl Watcher {
         match (stop, self.processes.get_mut(&tracee.0)) {
             (Stop::Exit | Stop::Dead, _) => {
                 self.leave_if_hidden(tracee.0);
+                if self.was_cut_short(tracee) && procfs::is_being_replaced(tracee.0) {
+                    let (name, cause) = (procfs::name(tracee.0), "another thread has called exec");
+                    let sentence = format!("{name} is not watched further, since {cause}.");
+                    self.events.push(Event::Missing(sentence));
+                }
                 // A child that was forked just now may not have come to its first stop.
                 let mut children = procfs::children(tracee.0);
                 children.retain(|it| !self.processes.contains_key(it));
@@ -246,6 +251,12 @@ impl Watcher {
                 self.follow(tracee, parent, stop, is_wanted)
             }
         }
+    }
+
+    /// Whether a watched thread that is ending did not ask to.
+    fn was_cut_short(&self, tracee: Tracee) -> bool {
+        self.processes.contains_key(&tracee.0)
+            && tracee.registers().is_ok_and(|it| it.orig_rax != libc::SYS_exit_group as u64)
     }
 
     /// Begins with a new process or program, or else lets it go.

@@ -7,6 +7,14 @@ use std::sync::{Arc, OnceLock};
 /// The crates whose functions are not the program's own.
 const RUNTIME_CRATES: [&str; 9] =
     ["std", "core", "alloc", "hashbrown", "__rustc", "scopeguard", "tokio", "rustix", "test"];
+/// Mainspring's crates that call the program's code.
+const LOOP_CRATES: [&str; 5] = [
+    "mainspring",
+    "mainspring_glib",
+    "mainspring_terminal",
+    "mainspring_tokio",
+    "mainspring_winit",
+];
 /// Where debug information says that the standard library and its dependencies were built.
 const STANDARD_FOLDERS: [&str; 2] = ["/rustc/", "/rust/deps/"];
 /// With the `rust-src` component, the compiler names that copy of the standard library instead.
@@ -44,7 +52,8 @@ pub struct Frame {
 impl Frame {
     /// Whether it belongs to Mainspring, Rust's standard library or the system.
     pub fn is_runtime(&self) -> bool {
-        self.crate_name().is_some_and(|it| RUNTIME_CRATES.contains(&it) || it == "mainspring")
+        self.crate_name()
+            .is_some_and(|it| RUNTIME_CRATES.contains(&it) || LOOP_CRATES.contains(&it))
             || self.file.as_deref().is_some_and(is_standard_source)
             || self.is_in_loop_source("")
             || self.library.as_deref().is_some_and(is_system_library)

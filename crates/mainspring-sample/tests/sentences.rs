@@ -120,3 +120,12 @@ fn one_wait_that_was_seen_does_not_stand_for_many_that_were_too_short() {
     assert_eq!(sentence(0), "blocked 160.0 ms, seen for 8.0 ms of it closing a file, in finish");
     assert_eq!(sentence(3000), "blocked 160.0 ms probably on 3000 page faults, in scan");
 }
+
+#[test]
+fn an_adapter_is_not_taken_for_the_program() {
+    let stack = ["mainspring_terminal::tty::flush", "app::show"];
+    assert_eq!(
+        sentence(&[(30, Some("in a sleep"), &stack)]),
+        "blocked 120.0 ms in a sleep, in app::show"
+    );
+}

@@ -63,6 +63,8 @@ static void stalls(void) {
 }
 
 static void mixed(void) {
+    // A starved watcher may miss one sleep, and would then take this long stall for the launch.
+    for (int i = 0; i < 4; i++) turn(200);
     take_naps();
     compute(STALL_MS);
     wait_in_private_loop();

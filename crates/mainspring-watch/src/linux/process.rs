@@ -176,6 +176,7 @@ impl Process {
         let mut registers = tracee.registers()?;
         let was_interrupted = std::mem::take(&mut self.is_interrupting);
         let was_at_call = std::mem::replace(&mut self.was_at_call, stop == Stop::Syscall);
+        self.note_end_of_sleep(now - self.last_look);
         let blocked_since = self.blocked.take().filter(|it| {
             // It has run once more, to come to this stop.
             self.sampler.thread().runs().is_some_and(|runs| runs <= it.runs + 1)
@@ -279,6 +280,9 @@ impl Process {
         if !is_covered {
             self.end_proof(now);
         }
+        if still.is_none() {
+            self.note_end_of_sleep(since_last);
+        }
         let has_moved_on = still.is_none() && self.blocked.is_some_and(|it| !it.is_idle);
         self.blocked = still;
         match state.zip(runs) {
@@ -330,6 +334,14 @@ impl Process {
         }
         self.rest();
         self.timeline.finish(self.has_loop(), self.is_loop_open());
+    }
+
+    /// If it was asleep in its loop at the last look, it woke at some time since. That can be long
+    /// ago, and a loop whose sleep is not counted may be taken for a wait of the launch.
+    fn note_end_of_sleep(&mut self, since_last_look: Duration) {
+        if self.is_idle() {
+            self.loops.add_sleep(since_last_look / 2);
+        }
     }
 
     fn is_loop_open(&self) -> bool {

@@ -43,7 +43,10 @@ fn run_workspace(hosts_left_out: &[String]) -> Result<()> {
 }
 
 fn run_portable() -> Result<()> {
-    command::run(test_variant("portable").args(["--package", "mainspring", "--all-features"]))
+    let mut test = test_variant("portable");
+    // The random programs run on the simulated backend, which the flag does not change.
+    test.env("MAINSPRING_SEEDS", "100");
+    command::run(test.args(["--package", "mainspring", "--all-features"]))
 }
 
 fn run_loom() -> Result<()> {

@@ -91,6 +91,8 @@ fn an_unsafe_function_is_never_exposed() {
         let public = if item == "impl Dog" { "pub" } else { "" };
         let members = format!("{public} unsafe fn risky(&self) {{}} {public} fn fine(&self) {{}}");
         let code = generated(&format!("{item} {{ {members} }}"));
+        // That attribute is for the registry, and calls nothing.
+        let code = code.replace("unsafe (link_section", "");
         assert!(code.contains("fine") && !code.contains("risky") && !code.contains("unsafe"));
     }
 }

@@ -15,6 +15,7 @@ const ALL: &[&str] = &[ANDROID, ANDROID_32, MACOS, qemu::TARGET, WINDOWS, wine::
 const ALL_BUT_WINE: &[&str] = &[ANDROID, ANDROID_32, MACOS, qemu::TARGET, WINDOWS];
 
 const NEEDS_KERNEL: &str = "/proc describes the emulator; xtask/aarch64-machine.sh runs them";
+const NEEDS_VFORK: &str = "the emulator's vfork shares no memory, so a failed exec is not reported";
 
 pub struct Library {
     pub package: &'static str,
@@ -37,6 +38,8 @@ pub const LIBRARIES: &[Library] = &[
     Library {
         qemu_skips: &[
             Skip { filter: "epoll::", reason: "strace would count the emulator's system calls" },
+            Skip { filter: "children::a_program_that_cannot_start", reason: NEEDS_VFORK },
+            Skip { filter: "children::a_missing_folder", reason: NEEDS_VFORK },
             Skip {
                 filter: "the_programs_reach_every_case",
                 reason: "it is slow there, and checks the model rather than the library",

@@ -48,7 +48,13 @@ pub const LIBRARIES: &[Library] = &[
         least_under_wine: 600,
         ..library("mainspring")
     },
-    library("mainspring-heap"),
+    Library {
+        qemu_skips: &[Skip {
+            filter: "process::fork::",
+            reason: "qemu 7.2 aborts when a forked child starts a thread",
+        }],
+        ..library("mainspring-heap")
+    },
     library("mainspring-inspect"),
     Library {
         qemu_skips: &[

@@ -30,8 +30,10 @@ fn cases() -> impl Iterator<Item = &'static Case> {
 }
 
 fn check(case: &Case) {
-    let output = Command::new(env::current_exe().unwrap()).env(VARIABLE, case.name).output();
-    let output = output.unwrap();
+    // A binary for another processor needs its emulator again.
+    let mut line: Vec<_> = env::var_os("MAINSPRING_TEST_EMULATOR").into_iter().collect();
+    line.push(env::current_exe().unwrap().into());
+    let output = Command::new(&line[0]).args(&line[1..]).env(VARIABLE, case.name).output().unwrap();
     let printed = [output.stdout, output.stderr].concat();
     assert_eq!(String::from_utf8_lossy(&printed).trim_end(), case.prints);
     assert!(output.status.success(), "{}", output.status);
